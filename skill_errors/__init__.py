@@ -1,0 +1,48 @@
+"""The error layer of the Skill Sharing Protocol."""
+
+from ._core.errors import (
+    AuthRequiredError,
+    EndpointUnreachableError,
+    ErrorOptions,
+    ExecutionTimeoutError,
+    PermissionDeniedError,
+    SkillError,
+    SkillNotFoundError,
+    SkillValidationError,
+    VersionIncompatibleError,
+)
+from ._core.mapping import http_error
+from ._core.render import Rendered, render
+from ._core.responder import Options, Responder
+from ._core.retry import Retry
+from ._core.violation import Violation
+from ._recovery.deadline import check_deadline, deadline, remaining_ms
+from ._recovery.upstream import upstream
+from ._validation.validate import validate, validate_descriptor
+from ._validation.version import check_version
+
+__all__ = [
+    "AuthRequiredError",
+    "EndpointUnreachableError",
+    "ErrorOptions",
+    "ExecutionTimeoutError",
+    "Options",
+    "PermissionDeniedError",
+    "Rendered",
+    "Responder",
+    "Retry",
+    "SkillError",
+    "SkillNotFoundError",
+    "SkillValidationError",
+    "VersionIncompatibleError",
+    "Violation",
+    "check_deadline",
+    "check_version",
+    "deadline",
+    "http_error",
+    "remaining_ms",
+    "render",
+    "upstream",
+    "validate",
+    "validate_descriptor",
+]

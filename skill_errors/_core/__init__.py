@@ -1,0 +1,1 @@
+"""The errors, and every decision about how they leave. Imports no framework."""

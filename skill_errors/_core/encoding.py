@@ -1,0 +1,96 @@
+"""Strict JSON from any value. What cannot be written becomes null, and the rest is kept."""
+
+import dataclasses
+import marshal
+import math
+from collections import deque
+from collections.abc import Iterator, KeysView, ValuesView
+from enum import Enum
+from types import MappingProxyType
+from typing import Any
+
+from pydantic_core import to_json, to_jsonable_python
+
+from .violation import Violation
+
+_MAX_DEPTH = 150
+_ARRAYS = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
+
+
+def encode(value: object) -> bytes:
+    """Write `value` as UTF-8 JSON. Never fails."""
+    try:
+        # marshal is the quickest proof that there are only built-in types here. Given others,
+        # to_json would read an open file, run an endless iterator or let a model write NaN.
+        marshal.dumps(value)  # type: ignore[arg-type]
+        return to_json(value, inf_nan_mode="null")
+    except Exception:
+        return to_json(plain(value))
+
+
+def plain(value: object) -> Any:
+    """Copy `value` into JSON's own types. Never fails."""
+    return _Copier().copy(value, 0)
+
+
+class _Copier:
+    def __init__(self) -> None:
+        self._entered: dict[int, object] = {}
+        self._cycles = 0
+
+    def copy(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if value is None or kind is int or kind is bool or (kind is str and value.isascii()):
+            return value
+        if id(value) in self._entered or depth > _MAX_DEPTH:
+            self._cycles += 1
+            return None
+        self._entered[id(value)] = value
+        cycles = self._cycles
+        try:
+            return self._convert(value, depth + 1)
+        except Exception:
+            return None
+        finally:
+            # What lies on a cycle is written once: a dense graph has too many paths to follow.
+            if cycles == self._cycles:
+                del self._entered[id(value)]
+
+    def _convert(self, value: Any, depth: int) -> Any:
+        if isinstance(value, dict | MappingProxyType):
+            pairs = ((self._key(key), self.copy(item, depth)) for key, item in value.items())
+            return {key: item for key, item in pairs if key is not None}
+        if isinstance(value, _ARRAYS):
+            return [self.copy(item, depth) for item in value]
+        if isinstance(value, Enum):
+            return self.copy(value.value, depth)
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else None
+        if hasattr(type(value), "casefold"):  # text, Django's lazy translations included
+            return str(value).encode(errors="replace").decode()
+        if isinstance(value, Iterator):
+            return None
+        return self.copy(_unpack(value), depth)
+
+    def _key(self, key: Any) -> str | None:
+        if type(key) is str and key.isascii():
+            return key
+        simple = self.copy(key, _MAX_DEPTH)
+        if simple is None and key is not None:
+            return None
+        return simple if isinstance(simple, str) else to_json(simple).decode()
+
+
+def _unpack(value: Any) -> Any:
+    """Take one step towards the usual JSON form. Raises for an unknown object."""
+    if isinstance(value, Violation):
+        return value.to_dict()
+    if hasattr(type(value), "__pydantic_fields__"):
+        dump = value.__pydantic_serializer__.to_python
+        try:
+            return dump(value, mode="json", by_alias=True, warnings=False, fallback=plain)
+        except Exception:
+            return dump(value, by_alias=True, warnings=False)  # so that one field is lost, not all
+    if dataclasses.is_dataclass(type(value)):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return to_jsonable_python(value)

@@ -1,0 +1,342 @@
+"""The protocol's errors, as plain data."""
+
+from collections.abc import Collection, Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, Literal, TypedDict, Unpack, cast
+
+from .encoding import plain
+from .headers import Headers, pairs
+from .retry import Retry, complete, read_hint, retry_after_ms
+from .secrets import public_url
+from .status import ROWS, message_for, status_for
+from .violation import MAX_LISTED, Violation
+
+_RETRYABLE = ("EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE")
+_NEVER_RETRIED = frozenset(ROWS) - {*_RETRYABLE, "INTERNAL_ERROR"}
+
+
+class ErrorOptions(TypedDict, total=False):
+    """The keywords that every error takes."""
+
+    details: Mapping[str, Any] | None
+    retry: Retry | None
+    status: int | None
+    headers: Headers | None
+
+
+def _check_status(cls: type["SkillError"], status: object, allowed: Collection[int]) -> None:
+    if not isinstance(status, int) or status not in allowed:
+        choices = "from 400 to 599" if len(allowed) > 2 else " or ".join(map(str, allowed))
+        raise ValueError(
+            f"{cls.__name__}: the status of {cls.code} must be {choices}, not {status!r}. "
+            "For another status, subclass SkillError and set both `code` and `status`."
+        )
+
+
+class SkillError(Exception):
+    """A failure that leaves as the protocol's envelope.
+
+    For a code of your own, subclass this and set `code` and `status`. The class attributes
+    `message` and `retry` give defaults.
+    """
+
+    code: str = "INTERNAL_ERROR"
+    status: int = 500
+    message: str = "Internal server error"
+    details: dict[str, Any] = cast(Any, MappingProxyType({}))
+    retry: Retry | None = None
+    headers: tuple[tuple[str, str], ...] = ()
+
+    # "received" from another service, or "settled" by deadline or upstream.
+    _origin: Literal["raised", "received", "settled"] = "raised"
+    # For a failure that brought no envelope: when repeating the call is safe.
+    _repeat: Literal["always", "if idempotent", "never"] = "always"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if not (isinstance(cls.code, str) and cls.code):
+            raise TypeError(f"{cls.__name__}.code must be a non-empty string")
+        _check_status(cls, cls.status, ROWS.get(cls.code, range(400, 600)))
+        if cls.retry is not None:
+            cls.retry = complete(cls.retry, None)
+        if "code" in vars(cls) and "message" not in vars(cls):
+            cls.message = message_for(cls.code)
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        details: Mapping[str, Any] | None = None,
+        retry: Retry | None = None,
+        status: int | None = None,
+        headers: Headers | None = None,
+    ) -> None:
+        if message is not None:
+            if not isinstance(message, str) and type(message).__str__ is object.__str__:
+                raise TypeError(f"message must be text, not {type(message).__name__}")
+            self.message = str(message)
+        self.args = (self.message,)
+        self.details = {} if details is None else {**details}
+        if retry is not None:
+            self.retry = complete(retry, self.retry)
+        if status is not None:
+            _check_status(type(self), status, ROWS.get(self.code, (self.status,)))
+            self.status = int(status)
+        if headers:
+            self.headers = pairs(headers)
+
+    def _add(self, **details: object) -> None:
+        for name, value in details.items():
+            if value is not None:
+                self.details[name] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Exception's own way calls the constructor, whose keywords it does not know.
+        return _blank, (type(self), *self.args), vars(self)
+
+    @property
+    def retryable(self) -> bool:
+        """Whether a consumer may repeat the call, even if the call is not idempotent."""
+        return may_retry(self, idempotent=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the envelope, in JSON's own types."""
+        return cast(dict[str, Any], plain({"error": error_member(self)}))
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> "SkillError":
+        """Read an envelope of either edition, or a failed execution's status document."""
+        member = document.get("error") if isinstance(document, Mapping) else None
+        code = member.get("code") if isinstance(member, Mapping) else None
+        if member is None or not (isinstance(code, str) and code):
+            raise ValueError('not an envelope: it needs an "error" object with a string "code"')
+        if code == "INVOCATION_TIMEOUT":
+            code = ExecutionTimeoutError.code
+        message = member.get("message")
+        error = error_for(code, message if isinstance(message, str) else None, cls)
+        error.details = _read_details(member.get("details"))
+        error.retry = read_hint(member.get("retry"))
+        return error
+
+
+class SkillValidationError(SkillError):
+    """A request or a descriptor is not valid."""
+
+    code = "VALIDATION_ERROR"
+    status = 400
+    message = "Request validation failed"
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        violations: Iterable[Violation] | None = None,
+        **options: Unpack[ErrorOptions],
+    ) -> None:
+        super().__init__(message, **options)
+        if violations is not None:
+            listed = [
+                item.to_dict() if isinstance(item, Violation) else item for item in violations
+            ]
+            self.details |= violation_details(listed)
+
+
+class AuthRequiredError(SkillError):
+    """The skill was called without valid credentials."""
+
+    code = "AUTH_REQUIRED"
+    status = 401
+    message = "Authentication is required to invoke this skill"
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        required_auth_type: str | None = None,
+        authorization_url: str | None = None,
+        scopes: Collection[str] | None = None,
+        header: str | None = None,
+        **options: Unpack[ErrorOptions],
+    ) -> None:
+        super().__init__(message, **options)
+        self._add(
+            required_auth_type=required_auth_type,
+            authorization_url=authorization_url,
+            scopes=scopes,
+            header=header,
+        )
+
+
+class PermissionDeniedError(SkillError):
+    """The credentials are valid, but do not reach this skill."""
+
+    code = "PERMISSION_DENIED"
+    status = 403
+    message = "Insufficient permissions to invoke this skill"
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        required_scopes: Collection[str] | None = None,
+        current_scopes: Collection[str] | None = None,
+        **options: Unpack[ErrorOptions],
+    ) -> None:
+        super().__init__(message, **options)
+        self._add(required_scopes=required_scopes, current_scopes=current_scopes)
+
+
+class SkillNotFoundError(SkillError):
+    """There is no such skill or descriptor."""
+
+    code = "SKILL_NOT_FOUND"
+    status = 404
+    message = "Skill was not found"
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        skill_id: str | None = None,
+        **options: Unpack[ErrorOptions],
+    ) -> None:
+        if message is None and skill_id is not None:
+            message = f"Skill '{skill_id}' was not found"
+        super().__init__(message, **options)
+        self._add(skill_id=skill_id)
+
+
+class ExecutionTimeoutError(SkillError):
+    """The skill ran past its time limit."""
+
+    code = "EXECUTION_TIMEOUT"
+    status = 504
+    message = "Skill execution exceeded the configured timeout"
+    retry: Retry | None = Retry(suggested_delay_ms=5000, max_attempts=3)
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        timeout_ms: float | None = None,
+        elapsed_ms: float | None = None,
+        **options: Unpack[ErrorOptions],
+    ) -> None:
+        if message is None and timeout_ms is not None:
+            message = f"{self.message} of {timeout_ms}ms"
+        super().__init__(message, **options)
+        self._add(timeout_ms=timeout_ms, elapsed_ms=elapsed_ms)
+
+
+class EndpointUnreachableError(SkillError):
+    """The skill's endpoint, or a service that it needs, cannot be reached."""
+
+    code = "ENDPOINT_UNREACHABLE"
+    status = 503
+    message = "Failed to connect to skill endpoint"
+    retry: Retry | None = Retry(suggested_delay_ms=2000, max_attempts=5)
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        endpoint_url: str | None = None,
+        reason: str | None = None,
+        **options: Unpack[ErrorOptions],
+    ) -> None:
+        super().__init__(message, **options)
+        self._add(endpoint_url=endpoint_url and public_url(str(endpoint_url)), reason=reason)
+
+
+class VersionIncompatibleError(SkillError):
+    """The protocol versions of the two sides do not suit each other."""
+
+    code = "VERSION_INCOMPATIBLE"
+    status = 422
+    message = "Protocol version is not compatible"
+
+    def __init__(
+        self,
+        message: str | None = None,
+        *,
+        descriptor_version: str | None = None,
+        consumer_supported_range: str | None = None,
+        upgrade_url: str | None = None,
+        **options: Unpack[ErrorOptions],
+    ) -> None:
+        if message is None:
+            message = self.message
+            if descriptor_version is not None:
+                message = f"Protocol version {descriptor_version} is not compatible"
+            if consumer_supported_range is not None:
+                message += f" with consumer version {consumer_supported_range}".replace(
+                    ".x.x", ".x"
+                )
+        super().__init__(message, **options)
+        self._add(
+            descriptor_version=descriptor_version,
+            consumer_supported_range=consumer_supported_range,
+            upgrade_url=upgrade_url,
+        )
+
+
+_CLASSES = {cls.code: cls for cls in SkillError.__subclasses__()}
+
+
+def error_for(code: str, message: str | None, wanted: type[SkillError] = SkillError) -> SkillError:
+    """Make the error for any code, as the `wanted` class if that class has this code."""
+    error = _blank(wanted if wanted.code == code else _CLASSES.get(code, SkillError))
+    if error.code != code:
+        error.code, error.status, error.message = code, status_for(code), message_for(code)
+    SkillError.__init__(error, message)
+    return error
+
+
+def error_member(error: SkillError) -> dict[str, Any]:
+    """Lay out the envelope's `error` object. Its values may not be JSON yet."""
+    member: dict[str, Any] = {"code": error.code, "message": error.message}
+    if details := error.details:
+        if "endpoint_url" in details:
+            url = plain(details["endpoint_url"])
+            details = {**details, "endpoint_url": public_url(url) if isinstance(url, str) else None}
+        member["details"] = details
+    if hint := error.retry:
+        numbers = {"suggested_delay_ms": hint.suggested_delay_ms, "max_attempts": hint.max_attempts}
+        member["retry"] = {name: number for name, number in numbers.items() if number is not None}
+    return member
+
+
+def may_retry(error: SkillError, *, idempotent: bool) -> bool:
+    """Apply the protocol's table of what a consumer retries."""
+    if error.code in _NEVER_RETRIED or (error.retry and error.retry.max_attempts == 0):
+        return False
+    if error.status == 429 or (error.status == 503 and retry_after_ms(error.headers) is not None):
+        return True
+    if error._repeat != "always":
+        return idempotent and error._repeat == "if idempotent"
+    return error.code in _RETRYABLE or error.retry is not None
+
+
+def violation_details(violations: list[Any]) -> dict[str, Any]:
+    """List violations in their wire form, with a count if there are too many."""
+    if len(violations) > MAX_LISTED:
+        return {"violations": violations[:MAX_LISTED], "total": len(violations)}
+    return {"violations": violations}
+
+
+def _read_details(details: object) -> dict[str, Any]:
+    """Make an object of `details`, which the ssp/1.0 edition allows to be any JSON."""
+    if details is None or isinstance(details, Mapping):
+        return dict(details or {})
+    if not isinstance(details, list):
+        return {"value": details}
+    if not all(isinstance(item, dict) and ("path" in item or "field" in item) for item in details):
+        return {"errors": details}
+    renamed = [{"field" if k == "path" else k: v for k, v in item.items()} for item in details]
+    return {"violations": renamed} if renamed else {}
+
+
+def _blank(cls: type[SkillError], *args: object) -> SkillError:
+    error = cls.__new__(cls)
+    error.args = args
+    return error

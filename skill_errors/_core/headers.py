@@ -1,0 +1,65 @@
+"""Response headers that no value can break out of."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+Headers = Mapping[str, str] | Iterable[tuple[str, str]]
+
+# These describe a body or its freshness, and the envelope is a new body.
+BODY_HEADERS = frozenset(
+    ("content-type", "content-length", "content-encoding", "transfer-encoding", "cache-control")
+)
+
+_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_UNSAFE = re.compile(r"[^ -~]+")
+_UNSAFE_IN_SCOPE = re.compile(r'[^!-~]+|["\\]')
+_MAX_SCOPE = 2000  # proxies turn a response with more than 4 KiB of headers into their own 502
+
+
+def pairs(headers: Headers) -> tuple[tuple[str, str], ...]:
+    """List headers that we are to send, and refuse a name that HTTP does not allow."""
+    result = tuple(listed(headers))
+    for name, _ in result:
+        if not _NAME.fullmatch(name):
+            raise ValueError(f"{name!r} is not a valid header name")
+    return result
+
+
+def listed(headers: Headers) -> list[tuple[str, str]]:
+    """List the headers of a mapping or of an iterable, as text."""
+    items: Iterable[Any] = headers.items() if hasattr(headers, "items") else headers
+    return [(_text(name), _text(value)) for name, value in items]
+
+
+def _text(value: object) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+
+
+def sendable(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Escape the values, and join repeated names, which Django cannot send twice."""
+    merged: dict[object, tuple[str, str]] = {}
+    for name, value in headers:
+        value = _UNSAFE.sub(_percent_encode, value).strip()
+        key = object() if name.lower() == "set-cookie" else name.lower()
+        if key not in BODY_HEADERS:
+            merged[key] = (name, f"{merged[key][1]}, {value}" if key in merged else value)
+    return list(merged.values())
+
+
+def challenge(details: Mapping[str, Any]) -> str:
+    """Make the WWW-Authenticate value for the details of a 401."""
+    method, scopes = details.get("required_auth_type"), details.get("scopes")
+    text = 'APIKey realm="skills"' if method == "api_key" else 'Bearer realm="skills"'
+    names = scopes.split() if isinstance(scopes, str) else scopes
+    if not isinstance(names, list | dict):
+        return text
+    scope = " ".join(
+        _UNSAFE_IN_SCOPE.sub(_percent_encode, name) for name in names if isinstance(name, str)
+    )
+    return f'{text}, scope="{scope}"' if 0 < len(scope) <= _MAX_SCOPE else text
+
+
+def _percent_encode(match: re.Match[str]) -> str:
+    return quote(match[0], errors="replace")

@@ -1,0 +1,116 @@
+"""FastAPI's request validation: the schema and the document behind each of its errors."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from starlette.datastructures import FormData
+from starlette.requests import HTTPConnection
+
+from skill_errors._core.errors import SkillError
+from skill_errors._core.violation import Violation
+from skill_errors._validation.expected import MISSING, OBJECT
+from skill_errors._validation.shape import Shape, shape_of
+from skill_errors._validation.violations import (
+    EMPTY,
+    JSON_ERRORS,
+    Error,
+    Report,
+    Wire,
+    invalid,
+    listed_by_hand,
+    too_many,
+    unreadable,
+)
+
+from .guard import Scope
+
+_RECEIVED = {
+    "query": "query_params",
+    "path": "path_params",
+    "header": "headers",
+    "cookie": "cookies",
+}
+
+
+def validation_error(exc: Any, scope: Scope) -> SkillError:
+    """Make the error for a RequestValidationError."""
+    errors, body = exc.errors(), getattr(exc, "body", None)
+    if exc.endpoint_ctx is None:  # the application raised it, so the route's schema does not apply
+        return invalid(listed_by_hand(errors, body))
+    if isinstance(exc.__cause__, JSON_ERRORS):
+        return unreadable(exc.__cause__)
+    violations = too_many(len(errors)) or []
+    for source, group in groupby(() if violations else errors, lambda error: error["loc"][0]):
+        shape = _shape(scope, source)
+        if source == "body":
+            violations += _in_body(list(group), shape, body)
+        else:
+            received = getattr(HTTPConnection(scope), _RECEIVED[source])
+            listed = list(group)
+            violations += Report(shape, _document(received, listed), source).violations(listed, 1)
+    return invalid(violations)
+
+
+def _in_body(errors: list[Error], shape: Shape, body: Any) -> list[Wire]:
+    if isinstance(body, FormData):
+        body = _document(body, errors)
+    elif body is None and errors[0]["type"] == "missing":
+        if len(errors[0]["loc"]) == 1:
+            return list(unreadable(EMPTY).details["violations"])
+        body = {}
+    elif isinstance(body, bytes) and shape.phrase != "string":
+        message = "Send the body as JSON, with Content-Type: application/json"
+        return [Violation("", "JSON document", None, message).to_dict()]
+    return Report(shape, body).violations(errors, 1)
+
+
+def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
+    """Make an object of parameters or a form, with a list wherever FastAPI read one."""
+    document = dict(received.items())
+    for error in errors:
+        if len(error["loc"]) > 1 and error["type"] not in MISSING:
+            name, *rest = error["loc"][1:]
+            is_list = isinstance(error["input"], list) or any(type(step) is int for step in rest)
+            if is_list and hasattr(received, "getlist"):
+                if not isinstance(document.get(name), list):
+                    document[name] = received.getlist(name)
+            else:
+                document[name] = received.get(name, error["input"])
+    return document
+
+
+def _shape(scope: Scope, source: str) -> Shape:
+    route = scope["route"]
+    # A router's own dependencies are kept beside the route, not in it.
+    context = scope.get("fastapi", {}).get("effective_route_context")
+    if context and context.original_route is route and context.dependant:
+        route = context
+    shapes: dict[str, Shape] = route.__dict__.setdefault("_skill_errors_shapes", {})
+    if source not in shapes:
+        fields = list(_fields(route.dependant, source))
+        shapes[source] = shape_of(_schema(fields, source != "body" or route._embed_body_fields))
+    return shapes[source]
+
+
+def _fields(dependant: Any, source: str) -> Iterator[Any]:
+    yield from getattr(dependant, f"{source}_params")
+    for dependency in dependant.dependencies:
+        yield from _fields(dependency, source)
+
+
+def _schema(fields: Sequence[Any], named: bool) -> Mapping[str, Any]:
+    """Join FastAPI's separate fields into the one core schema that the caller has to meet."""
+    whole, members = [], {}
+    for field in fields:
+        schema = field._type_adapter.core_schema
+        is_json = type(field.field_info).__name__ == "Body"
+        if not named or (not is_json and shape_of(schema).phrase == OBJECT):
+            whole.append(schema)  # the body itself, or a model of parameters
+        else:
+            alias = field.field_info.validation_alias or field.alias
+            alias = alias if isinstance(alias, str) else alias.convert_to_aliases()
+            members[field.name] = {"schema": schema, "validation_alias": alias}
+    if members or not whole:
+        whole.append({"type": "typed-dict", "fields": members})
+    return whole[0] if len(whole) == 1 else {"type": "chain", "steps": whole}

@@ -1,0 +1,34 @@
+"""Looking through the middleware around an application."""
+
+from collections.abc import Iterator
+
+from skill_errors._core.names import class_names
+
+_DJANGO = 'put "skill_errors.django.SkillErrorMiddleware" first in MIDDLEWARE'
+_RIGHT_CALLS = {
+    "fastapi.FastAPI": "call skill_errors.fastapi.install(app)",
+    "starlette.Starlette": "call skill_errors.starlette.install(app)",
+    "flask.Flask": "call skill_errors.flask.SkillErrors(app)",
+    "django.BaseHandler": _DJANGO,
+}
+_MAX_LAYERS = 100
+
+
+def layers(app: object) -> Iterator[object]:
+    """Give `app`, then what it wraps, as far as the usual attributes tell."""
+    for _ in range(_MAX_LAYERS):
+        yield app
+        inner = (getattr(app, name, None) for name in ("__self__", "app", "application"))
+        if (app := next(filter(callable, inner), None)) is None:
+            return
+
+
+def refuse_frameworks(app: object) -> None:
+    """Refuse to wrap a framework that answers its own errors before middleware sees them."""
+    for layer in layers(app):
+        for name in class_names(layer):
+            if name in _RIGHT_CALLS:
+                raise TypeError(
+                    f"SkillErrorMiddleware would do nothing around {type(layer).__name__}, "
+                    f"which answers its own errors. Instead, {_RIGHT_CALLS[name]}."
+                )

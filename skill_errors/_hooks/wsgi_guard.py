@@ -1,0 +1,103 @@
+"""WSGI: holding the status back until the first chunk, while an error can still replace it.
+
+Servers disagree about a second `start_response`, so the real one is called once.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from http.client import responses
+from itertools import chain
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from skill_errors._core.responder import Responder
+
+
+def path_of(environ: WSGIEnvironment) -> str:
+    """Give the path below the prefix at which the server runs the site."""
+    return str(environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace"))
+
+
+def call_guarded(
+    app: WSGIApplication,
+    environ: WSGIEnvironment,
+    start_response: StartResponse,
+    responder: Responder,
+    *,
+    crashes: bool,
+) -> Iterable[bytes]:
+    """Call `app`, and answer what it raises. A crash is answered only if `crashes` is set."""
+    held = _Held(start_response)
+    body = None
+    try:
+        body = app(environ, held.start_response)
+        if not (isinstance(body, list) or _is_file(body, environ)):
+            body = _Body(body)
+            body.pull_first_chunk()
+        held.release()
+    except BaseException as exc:
+        if hasattr(body, "close"):
+            body.close()  # type: ignore[union-attr]
+        if held.released or not isinstance(exc, Exception):
+            raise
+        rendered = responder.respond(exc, environ)
+        if rendered is None:
+            if not (crashes and responder.covers(environ)):
+                raise
+            rendered = responder.crash(exc, traceback=True)  # the server will not see it
+        start_response(
+            f"{rendered.status} {responses.get(rendered.status, 'Error')}", rendered.headers
+        )
+        return [] if environ.get("REQUEST_METHOD") == "HEAD" else [rendered.body]
+    return body
+
+
+def _is_file(body: object, environ: WSGIEnvironment) -> bool:
+    """A server uses sendfile only if it gets its own wrapper back."""
+    wrapper = environ.get("wsgi.file_wrapper")
+    return isinstance(wrapper, type) and isinstance(body, wrapper)
+
+
+class _Held:
+    __slots__ = ("_head", "_start", "_write", "released")
+
+    def __init__(self, start_response: StartResponse) -> None:
+        self._start = start_response
+        self._head: tuple[str, list[tuple[str, str]]] | None = None
+        self.released = False
+
+    def start_response(
+        self, status: str, headers: list[tuple[str, str]], exc_info: Any = None
+    ) -> Callable[[bytes], object]:
+        if self.released and exc_info:
+            raise exc_info[1].with_traceback(exc_info[2])
+        self._head = (status, headers)
+        return self.write
+
+    def release(self) -> None:
+        if self._head is None:
+            raise RuntimeError("the application did not call start_response")
+        if not self.released:
+            self.released = True
+            self._write = self._start(*self._head)
+
+    def write(self, data: bytes) -> None:
+        self.release()
+        self._write(data)
+
+
+class _Body:
+    __slots__ = ("_chunks", "_source")
+
+    def __init__(self, source: Iterable[bytes]) -> None:
+        self._source = source
+
+    def pull_first_chunk(self) -> None:
+        rest = iter(self._source)
+        self._chunks = chain([next(filter(None, rest), b"")], rest)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._chunks
+
+    def close(self) -> None:
+        if hasattr(self._source, "close"):
+            self._source.close()

@@ -1,0 +1,1 @@
+"""Time limits, failed calls, and the rules for repeating them."""

@@ -1,0 +1,197 @@
+"""From an error's `loc` to a place in the caller's document.
+
+`loc` mixes keys with union labels and markers, and a key may look like either. Walking the
+schema beside the document tells them apart.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+from pydantic_core import from_json
+
+from skill_errors._core.secrets import is_secret_name
+from skill_errors._core.violation import MAX_TEXT, escape
+
+from .expected import ARRAY, OBJECT
+from .shape import Member, Path, Shape
+
+ABSENT: Any = object()
+_UNKNOWN = Shape()
+_MAX_LABELS = 256
+
+
+class Place:
+    """A position in the schema and the document at once."""
+
+    __slots__ = ("in_union", "is_key", "pointer", "secret", "shape", "short", "value")
+
+    def __init__(self, shape: Shape, value: Any, pointer: str, secret: bool) -> None:
+        self.shape = shape
+        self.value = value
+        self.pointer = pointer
+        self.secret = secret
+        self.in_union = False
+        self.is_key = False
+        self.short = False  # the document ends before `loc` does, so this is an ancestor
+
+    def follow(self, loc: Path, error: Mapping[str, Any], missing: bool) -> None:
+        """Go as far along `loc` as the document allows."""
+        while loc and not self.short:
+            shape = self.shape
+            self.secret = self.secret or shape.secret
+            if shape.options:
+                self.shape = _taking(shape.options, loc)
+            elif shape.branches:
+                self.shape, loc = _taking(_labelled(shape, loc[0]), loc[1:]), loc[1:]
+                self.in_union = True
+            elif member := _member(shape, loc):
+                loc = loc[len(member.loc) :]
+                self.enter(member.paths, member.shape, missing and not loc)
+                self.secret = self.secret or member.secret
+            elif shape.keys and loc[1:2] == ("[key]",) and self._blames_key(loc, error):
+                self.enter([loc[:1]], shape.keys, False)
+                self.value, self.is_key = loc[0], True
+                self.in_union = self.in_union or len(loc) > 2
+                return
+            elif shape.rest or shape.members:
+                self.enter([loc[:1]], shape.rest or _UNKNOWN, missing and len(loc) == 1)
+                loc = loc[1:]
+            else:
+                self._guess(loc, error, missing)
+                return
+
+    def enter(self, paths: list[Path], shape: Shape, may_be_absent: bool) -> None:
+        """Step to a member, by the first of its paths that the document has."""
+        path = paths[0]
+        if len(paths) > 1:
+            fitting = [path for path in paths if _holds(self.value, path[0])] or paths
+            path = next(
+                (path for path in paths if value_at(self.value, path) is not ABSENT), fitting[0]
+            )
+        for index, step in enumerate(path, 1):
+            if not _holds(self.value, step):
+                self._stop(Shape(ARRAY if isinstance(step, int) else OBJECT))
+                return
+            child = value_at(self.value, (step,))
+            if isinstance(step, int) and step < 0 and not isinstance(self.value, Mapping):
+                step = max(step + len(self.value), 0) if child is not ABSENT else len(self.value)
+            pointer = self.pointer + escape(step)
+            if len(pointer) > MAX_TEXT or (child is ABSENT and not may_be_absent):
+                self._stop(self.shape)
+                return
+            self.value, self.pointer = child, pointer
+            self.secret = self.secret or (isinstance(step, str) and is_secret_name(step))
+            if child is ABSENT and index < len(path):
+                self.shape = Shape(ARRAY if isinstance(path[index], int) else OBJECT)
+                return
+        self.shape = shape
+
+    def _stop(self, shape: Shape) -> None:
+        # What lies beneath is unknown now, so a scalar here may be some field's secret.
+        self.secret = self.secret or self.shape.has_secrets
+        self.shape, self.short = shape, True
+
+    def _blames_key(self, loc: Path, error: Mapping[str, Any]) -> bool:
+        """Tell pydantic's "[key]" marker from a key of that name."""
+        real_key = value_at(self.value, loc[:2]) is not ABSENT
+        return not real_key or str(error.get("input")) == str(loc[0])
+
+    def _guess(self, loc: Path, error: Mapping[str, Any], missing: bool) -> None:
+        """With no schema, skip the steps that the document lacks, if that leads to the input."""
+        value, path = self.value, []
+        for step in loc[:-1] if missing else loc:
+            if (child := value_at(value, (step,))) is not ABSENT:
+                value = child
+                path.append(step)
+        found = error.get("input", value)
+        if value is found or value == found or (missing and len(path) == len(loc) - 1):
+            self.enter([(*path, loc[-1]) if missing else tuple(path)], _UNKNOWN, missing)
+        else:
+            self._stop(self.shape)
+
+
+def secrets_in(shape: Shape, document: Any, secret: bool) -> Iterator[object]:
+    """Find every scalar of the document that is a secret, by its name or by its type."""
+    work, seen = [(shape, document, secret)], set()
+    while work:
+        shape, value, secret = work.pop()
+        secret = secret or shape.secret
+        if shape.inner and isinstance(value, str):
+            with suppress(ValueError, TypeError):
+                work.append((shape.inner, from_json(value), secret))
+        if not isinstance(value, Mapping | list | tuple):
+            if secret:
+                yield value.get_secret_value() if hasattr(value, "get_secret_value") else value
+        elif (shape, id(value), secret) not in seen:
+            seen.add((shape, id(value), secret))
+            work += [(other, value, secret) for other in shape.alternatives]
+            for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
+                named = isinstance(key, str) and is_secret_name(key[-MAX_TEXT:])
+                work.append((shape.rest or _UNKNOWN, child, secret or named))
+            for members in shape.members.values():
+                work += [
+                    (member.shape, value_at(value, path), secret or member.secret)
+                    for member in members
+                    for path in member.paths
+                ]
+
+
+def _holds(value: object, step: object) -> bool:
+    return isinstance(value, Mapping) or (isinstance(value, list | tuple) and type(step) is int)
+
+
+def value_at(value: Any, path: Path) -> Any:
+    """Give what a document has at `path`, or ABSENT."""
+    for step in path:
+        if isinstance(value, Mapping):
+            value = value.get(step, ABSENT)
+        elif _holds(value, step) and -len(value) <= step < len(value):
+            value = value[step]
+        else:
+            return ABSENT
+    return value
+
+
+def _member(shape: Shape, loc: Path) -> Member | None:
+    """Find the member that `loc` starts with. Aliases may share their first steps."""
+    members = [m for m in shape.members.get(loc[0], ()) if loc[: len(m.loc)] == m.loc]
+    if len(members) > 1:
+        members.sort(key=lambda m: (not _takes(m.shape, loc[len(m.loc) :]), -len(m.loc)))
+    return members[0] if members else None
+
+
+def _taking(shapes: list[Shape], loc: Path) -> Shape:
+    """Choose the shape in which `loc` makes the most sense."""
+    if len(shapes) == 1 or not loc:
+        return shapes[0]
+    return max(shapes, key=lambda shape: (loc[0] in shape.members, _takes(shape, loc)))
+
+
+def _takes(shape: Shape, loc: Path) -> bool:
+    if not loc or loc[0] in shape.members or shape.alternatives:
+        return True
+    return shape.rest is not None and (shape.phrase == ARRAY) == isinstance(loc[0], int)
+
+
+def _labelled(union: Shape, label: object) -> list[Shape]:
+    """Find the branches that go by `label`. Two models may have one name."""
+    if label in union.labels:
+        return union.labels[label]
+    from difflib import SequenceMatcher
+
+    def likeness(name: object) -> float:
+        # In a recursive schema, pydantic writes "..." for a part that it is still naming.
+        name = name.value if isinstance(name, Enum) else name
+        return (
+            1 if name == label else SequenceMatcher(None, str(name), str(label)[:MAX_TEXT]).ratio()
+        )
+
+    scores = [likeness(name) for name, _ in union.branches]
+    shapes = [
+        shape for (_, shape), s in zip(union.branches, scores, strict=True) if s == max(scores)
+    ]
+    if len(union.labels) < _MAX_LABELS:
+        union.labels[label] = shapes
+    return shapes

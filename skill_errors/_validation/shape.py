@@ -1,0 +1,205 @@
+"""A pydantic core schema, reduced to what is needed to follow an error's `loc` through it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pydantic_core import SchemaValidator, core_schema
+
+from skill_errors._core.secrets import is_secret_name
+from skill_errors._core.violation import escape
+
+from .expected import ANYTHING, ARRAY, OBJECT, PHRASES, describe, either
+
+Schema = Mapping[str, Any]
+Path = tuple[Any, ...]
+
+
+class Member(NamedTuple):
+    """A field or a position."""
+
+    loc: Path  # how errors name it
+    paths: list[Path]  # where a document may have it
+    shape: "Shape"
+    secret: bool
+
+
+@dataclass(slots=True, eq=False)
+class Shape:
+    """What one place in a document should hold."""
+
+    phrase: str = ANYTHING
+    secret: bool = False
+    members: dict[Any, list[Member]] = field(default_factory=dict)  # by the first step of `loc`
+    rest: "Shape | None" = None  # every other item or value
+    keys: "Shape | None" = None
+    inner: "Shape | None" = None  # what a string of JSON holds
+    branches: list[tuple[Any, "Shape"]] = field(default_factory=list)  # each adds a label to `loc`
+    options: list["Shape"] = field(default_factory=list)  # alternatives that add none
+    tag: list[Path] | None = None  # where a tagged union finds its tag
+    # The members that `loc` and the document name alike, ready for the quick path.
+    direct: dict[Any, tuple[str, "Shape", bool]] = field(default_factory=dict)
+    labels: dict[Any, list["Shape"]] = field(default_factory=dict)
+    has_secrets: bool = False  # some type in the whole schema is secret
+
+    @property
+    def alternatives(self) -> list["Shape"]:
+        """The shapes that may stand in this same place."""
+        return self.options + [shape for _, shape in self.branches]
+
+    @property
+    def expected(self) -> str:
+        """The phrase for a missing value."""
+        if self.phrase == ANYTHING and self.alternatives:
+            phrases = [shape.expected for shape in self.alternatives]
+            return either(phrase for phrase in phrases if phrase != ANYTHING) or ANYTHING
+        return self.phrase
+
+
+def shape_of(schema: Schema) -> Shape:
+    """Reduce a core schema."""
+    builder = _Builder()
+    root = builder.build(schema, {})
+    for shape in reversed(builder.shapes.values()):
+        # A scalar sent in place of a list of secrets, or to any branch of a union with one.
+        beneath = (shape.inner, shape.rest if shape.phrase == ARRAY else None, *shape.alternatives)
+        shape.secret = shape.secret or any(other and other.secret for other in beneath)
+    has_secrets = any(shape.secret for shape in builder.shapes.values())
+    for shape in builder.shapes.values():
+        shape.has_secrets = has_secrets
+    return root
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.shapes: dict[tuple[int, bool, str | None], Shape] = {}
+        self._definitions: dict[str, Any] = {}
+
+    def build(self, schema: Schema, config: Schema) -> Shape:
+        secret, phrase = False, None
+        while True:
+            secret = secret or _is_secret(schema)
+            config = schema.get("config", config)
+            phrase = phrase or schema.get("custom_error_context", {}).get("expected")
+            if (inner := self._unwrap(schema)) is None:
+                break
+            schema = inner
+        key = (id(schema), secret, phrase)
+        if key not in self.shapes:  # or the schema is recursive, and we are inside it
+            self.shapes[key] = Shape(phrase or describe(schema), secret)
+            self._fill(self.shapes[key], schema, config)
+        return self.shapes[key]
+
+    def _unwrap(self, schema: Schema) -> Any:
+        """Give the schema inside one that adds nothing to `loc`."""
+        match schema["type"]:
+            case "definitions":
+                self._definitions |= {item["ref"]: item for item in schema["definitions"]}
+            case "definition-ref":
+                return self._definitions[schema["schema_ref"]]
+            case "lax-or-strict":
+                return schema["lax_schema"]
+            case "json-or-python":
+                return schema["json_schema"]
+            case "call":
+                return schema["arguments_schema"]
+            case "union" if len(schema["choices"]) == 1 and schema.get("auto_collapse", True):
+                return _choice(schema["choices"][0])[0]
+            case "json":
+                return None
+        return schema.get("schema")
+
+    def _fill(self, shape: Shape, schema: Schema, config: Schema) -> None:
+        def build(inner: Schema | None) -> Shape:
+            return self.build(inner, config) if inner else Shape()
+
+        match schema["type"]:
+            case "union":
+                for choice, label in map(_choice, schema["choices"]):
+                    shape.branches.append((label or self._label(choice, config), build(choice)))
+            case "tagged-union":
+                shape.branches = [(tag, build(item)) for tag, item in schema["choices"].items()]
+                shape.tag = _alias_paths(schema["discriminator"])
+            case "chain":
+                shape.options = [build(step) for step in schema["steps"]]
+            case "json":
+                shape.inner = build(schema.get("schema"))
+            case "tuple":
+                items = [build(item) for item in schema["items_schema"]]
+                variadic = schema.get("variadic_item_index", len(items))
+                shape.rest = Shape(options=items[variadic:]) if items[variadic:] else None
+                for index, item in enumerate(items[:variadic]):
+                    _add(shape, Member((index,), [(index,)], item, False))
+            case "model-fields" | "typed-dict":
+                self._add_fields(shape, schema["fields"].items(), config)
+                shape.rest = build(schema.get("extras_schema"))
+            case "dataclass-args" | "named-tuple" | "arguments":
+                fields = schema.get("fields") or schema.get("arguments_schema", ())
+                self._add_fields(shape, ((item["name"], item) for item in fields), config)
+            case kind if PHRASES.get(kind) == OBJECT:
+                shape.keys = build(schema.get("keys_schema"))
+                shape.rest = build(schema.get("values_schema"))
+            case kind if PHRASES.get(kind) == ARRAY:
+                shape.rest = build(schema.get("items_schema"))
+
+    def _add_fields(
+        self, shape: Shape, fields: Iterable[tuple[str, Schema]], config: Schema
+    ) -> None:
+        by_name = []
+        for index, (name, item) in enumerate(fields):
+            child = self.build(item["schema"], config)
+            paths = _alias_paths(item.get("validation_alias")) or [(name,)]
+            steps = (name, *(step for path in paths for step in path))
+            secret = any(isinstance(step, str) and is_secret_name(step) for step in steps)
+            if shape.phrase == ARRAY:  # a named tuple may come as an array or as an object
+                _add(shape, Member((index,), [(index,), *paths], child, secret))
+                _add(shape, Member(paths[0], [*paths, (index,)], child, secret))
+            elif config.get("loc_by_alias", True):
+                for path in paths:
+                    _add(shape, Member(path, [path], child, secret))
+                by_name.append(Member((name,), [(name,)], child, secret))
+            else:
+                if config.get("validate_by_name") and (name,) not in paths:
+                    paths.append((name,))
+                _add(shape, Member((name,), paths, child, secret))
+        for member in by_name:
+            if all(other.loc != member.loc for other in shape.members.get(member.loc[0], ())):
+                _add(shape, member)
+
+    def _label(self, choice: Schema, config: Schema) -> str:
+        """Ask pydantic what it calls a branch."""
+        whole = core_schema.definitions_schema(choice, list(self._definitions.values()))
+        untitled: Any = {name: value for name, value in config.items() if name != "title"}
+        return SchemaValidator(whole, untitled).title
+
+
+def _add(shape: Shape, member: Member) -> None:
+    step = member.loc[0]
+    rivals = shape.members.setdefault(step, [])
+    rivals.append(member)
+    if len(rivals) == 1 and member.paths == [(step,)] and isinstance(step, str):
+        shape.direct[step] = (escape(step), member.shape, member.secret)
+    else:
+        shape.direct.pop(step, None)
+
+
+def _choice(choice: Any) -> tuple[Schema, str | None]:
+    return choice if isinstance(choice, tuple) else (choice, None)
+
+
+def _alias_paths(alias: object) -> list[Path]:
+    if isinstance(alias, str):
+        return [(alias,)]
+    if isinstance(alias, list):
+        return [tuple(path) for path in (alias if isinstance(alias[0], list) else [alias])]
+    return []
+
+
+def _is_secret(schema: Schema) -> bool:
+    """Know `SecretStr`, `SecretBytes` and `Secret[T]` by the function that makes the value."""
+    function = schema.get("function")
+    maker = function.get("function") if isinstance(function, dict) else None
+    return hasattr(maker, "get_secret_value") or (
+        getattr(maker, "__module__", "") == "pydantic.types"
+        and getattr(maker, "__qualname__", "").startswith("Secret.")
+    )

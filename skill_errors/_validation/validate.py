@@ -1,0 +1,129 @@
+"""Validating a caller's document against a type, and a descriptor against the protocol."""
+
+import json
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from pydantic_core import ValidationError, from_json
+
+from skill_errors._core.encoding import encode
+from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.violation import Violation
+
+from .shape import Shape, shape_of
+from .version import VERSION, check_version
+from .violations import EMPTY, Report, invalid, too_many, unreadable
+
+if TYPE_CHECKING:
+    from skill_errors.descriptor import Descriptor
+
+T = TypeVar("T")
+
+_TEXT = (bytes, str, bytearray)
+_MAX_DESCRIPTOR = 1024 * 1024
+_DESCRIPTOR_FAILED = "Skill descriptor validation failed"
+
+
+class _Checker:
+    def __init__(self, model: Any) -> None:
+        from pydantic import TypeAdapter  # pydantic_core alone loads much sooner
+
+        self.adapter: Any = model if isinstance(model, TypeAdapter) else TypeAdapter(model)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.adapter.core_schema)
+
+    def error(
+        self, failure: ValidationError, document: Any, message: str | None = None
+    ) -> SkillValidationError:
+        violations = too_many(failure.error_count()) or Report(self.shape, document).violations(
+            failure.errors(include_url=False)
+        )
+        return invalid(violations, message)
+
+
+@lru_cache(maxsize=1024)
+def _cached_checker(model: Any, spelling: str) -> _Checker:
+    return _Checker(model)
+
+
+def _checker(model: Any) -> _Checker:
+    try:
+        # `int | float` equals `float | int`, but does not validate alike.
+        return _cached_checker(model, "" if isinstance(model, type) else repr(model))
+    except TypeError:
+        return _Checker(model)  # unhashable
+
+
+@overload
+def validate(model: type[T], data: object) -> T: ...
+@overload
+def validate(model: object, data: object) -> Any: ...
+def validate(model: object, data: object) -> Any:
+    """Return `data` as a `model`, or raise `SkillValidationError` with every violation.
+
+    `model` is any type that pydantic knows. Bytes and text are read as JSON; anything else
+    counts as parsed already.
+    """
+    checker = _checker(model)
+    text = _decode(data) if isinstance(data, _TEXT) else None
+    try:
+        if text is None:
+            return checker.adapter.validator.validate_python(data)
+        value = checker.adapter.validator.validate_json(text)
+    except ValidationError as failure:
+        error = checker.error(failure, data if text is None else _parse(text, allow_nan=True))
+    else:
+        if "NaN" in text or "Infinity" in text:  # pydantic reads these, but they are not JSON
+            _parse(text, allow_nan=False)
+        return value
+    raise error  # out here, so that pydantic's error, which quotes the input, is not chained
+
+
+def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> "Descriptor":
+    """Return a skill's descriptor as a typed model. `document` is JSON or parsed data.
+
+    Raises `VersionIncompatibleError`, with `upgrade_url`, for another major version of the
+    protocol, and `SkillValidationError` with every violation for any other fault.
+    """
+    from skill_errors.descriptor import Descriptor  # building the models is slow
+
+    if _size(document) > _MAX_DESCRIPTOR:
+        violation = Violation("", "document of at most 1 MiB", None, "The descriptor is too large")
+        raise SkillValidationError(_DESCRIPTOR_FAILED, violations=[violation])
+    if isinstance(document, _TEXT):
+        text = _decode(document, _DESCRIPTOR_FAILED)
+        document = _parse(text, _DESCRIPTOR_FAILED, allow_nan=False)
+    later_minor = False
+    match document:
+        case {"protocol": {"version": str(version)}} if numbers := VERSION.fullmatch(version):
+            check_version(version, upgrade_url=upgrade_url)
+            later_minor = int(numbers[2]) > 0
+    try:
+        return Descriptor.model_validate(document, extra="allow" if later_minor else "forbid")
+    except ValidationError as failure:
+        error = _checker(Descriptor).error(failure, document, _DESCRIPTOR_FAILED)
+    raise error
+
+
+def _size(document: object) -> int:
+    if isinstance(document, str):
+        return len(document[: _MAX_DESCRIPTOR + 1].encode(errors="replace"))
+    return len(document if isinstance(document, _TEXT) else encode(document))
+
+
+def _decode(data: bytes | bytearray | str, message: str | None = None) -> str:
+    if isinstance(data, str):
+        return data.removeprefix("\ufeff")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError as cause:
+        raise unreadable(cause, message) from None
+
+
+def _parse(text: str, message: str | None = None, *, allow_nan: bool) -> Any:
+    try:
+        return from_json(text.encode(), allow_inf_nan=allow_nan)
+    except ValueError as cause:
+        raise unreadable(cause if text.strip() else EMPTY, message) from None

@@ -1,0 +1,22 @@
+"""The adapter for Starlette: `install(app)`."""
+
+from typing import Unpack
+
+from ._hooks.extras import require
+
+require("starlette", "starlette")
+
+from starlette.applications import Starlette
+
+from ._core.responder import Options
+from ._hooks import starlette_stack
+
+__all__ = ["install"]
+
+
+def install(app: Starlette, **options: Unpack[Options]) -> None:
+    """Make every failure of `app`, its middleware and its mounts leave as the envelope.
+
+    Call it at any time before the application starts. Your own exception handlers come first.
+    """
+    starlette_stack.install(app, options)

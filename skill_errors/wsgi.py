@@ -1,0 +1,23 @@
+"""Middleware for any WSGI application. Flask and Django have adapters of their own."""
+
+from collections.abc import Iterable
+from typing import Unpack
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from ._core.responder import Options, Responder
+from ._hooks.wrapped import refuse_frameworks
+from ._hooks.wsgi_guard import call_guarded, path_of
+
+__all__ = ["SkillErrorMiddleware"]
+
+
+class SkillErrorMiddleware:
+    """Sends the envelope for whatever `app` raises before its first chunk of body."""
+
+    def __init__(self, app: WSGIApplication, **options: Unpack[Options]) -> None:
+        refuse_frameworks(app)
+        self.app = app
+        self._responder = Responder(None, path_of, **options)
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        return call_guarded(self.app, environ, start_response, self._responder, crashes=True)
