@@ -1,0 +1,48 @@
+"""The translation skill on FastAPI: uvicorn fastapi_provider:app"""
+
+from typing import Annotated
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.security import APIKeyHeader
+
+import skill_errors.fastapi
+from skill_errors import (
+    AuthRequiredError,
+    EndpointUnreachableError,
+    ExecutionTimeoutError,
+    PermissionDeniedError,
+    SkillNotFoundError,
+    VersionIncompatibleError,
+)
+from skill_errors.openapi import error_responses
+from translation import AUTH, TranslateRequest, Translation, authorize, describe, translate_async
+
+app = FastAPI(title="Translate", max_body_size=64 * 1024)
+skill_errors.fastapi.install(app, auth=AUTH)
+
+api_key = APIKeyHeader(name="X-API-Key", auto_error=False)
+
+
+async def authorized(skill_id: str, key: Annotated[str | None, Depends(api_key)]) -> None:
+    authorize(skill_id, key)
+
+
+@app.get("/skills/{skill_id}", responses=error_responses(SkillNotFoundError))
+async def descriptor(skill_id: str, request: Request) -> dict[str, object]:
+    return describe(skill_id, str(request.base_url))
+
+
+@app.post(
+    "/skills/{skill_id}/invoke",
+    dependencies=[Depends(authorized)],
+    responses=error_responses(
+        AuthRequiredError,
+        PermissionDeniedError,
+        SkillNotFoundError,
+        VersionIncompatibleError,
+        EndpointUnreachableError,
+        ExecutionTimeoutError,
+    ),
+)
+async def invoke(body: TranslateRequest) -> Translation:
+    return await translate_async(body)

@@ -1,0 +1,22 @@
+"""The translation skill on Flask: gunicorn flask_provider:app"""
+
+from flask import Flask, request
+
+from skill_errors import validate
+from skill_errors.flask import SkillErrors
+from translation import AUTH, TranslateRequest, authorize, describe, translate
+
+app = Flask(__name__)
+app.config["MAX_CONTENT_LENGTH"] = 64 * 1024
+SkillErrors(app, auth=AUTH)
+
+
+@app.get("/skills/<skill_id>")
+def descriptor(skill_id: str) -> dict[str, object]:
+    return describe(skill_id, request.url_root)
+
+
+@app.post("/skills/<skill_id>/invoke")
+def invoke(skill_id: str) -> dict[str, object]:
+    authorize(skill_id, request.headers.get("X-API-Key"))
+    return translate(validate(TranslateRequest, request.get_data())).model_dump()

@@ -1,0 +1,30 @@
+"""The translation skill on Starlette: uvicorn starlette_provider:app"""
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+import skill_errors.starlette
+from skill_errors import validate
+from translation import AUTH, TranslateRequest, authorize, describe, translate_async
+
+
+async def descriptor(request: Request) -> JSONResponse:
+    return JSONResponse(describe(request.path_params["skill_id"], str(request.base_url)))
+
+
+async def invoke(request: Request) -> JSONResponse:
+    authorize(request.path_params["skill_id"], request.headers.get("X-API-Key"))
+    body = validate(TranslateRequest, await request.body())
+    return JSONResponse((await translate_async(body)).model_dump())
+
+
+app = Starlette(
+    routes=[
+        Route("/skills/{skill_id}", descriptor),
+        Route("/skills/{skill_id}/invoke", invoke, methods=["POST"]),
+    ],
+    max_body_size=64 * 1024,
+)
+skill_errors.starlette.install(app, auth=AUTH)
