@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     PlainSerializer,
+    SerializeAsAny,
     SerializerFunctionWrapHandler,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -69,6 +70,10 @@ def _is_uri(text: str) -> bool:
     return not re.search(r"[\s\x00-\x1f]|^[^/:]+:\d+(/|$)", text) and bool(Url(text))
 
 
+def _without_null(source: Any, handler: Any) -> Any:
+    return handler(source)["schema"]
+
+
 def _check_only(value: object, check: ValidatorFunctionWrapHandler) -> object:
     check(value)
     return value
@@ -77,7 +82,7 @@ def _check_only(value: object, check: ValidatorFunctionWrapHandler) -> object:
 _T = TypeVar("_T")
 # An optional member may be left out, but not be null.
 _Optional: TypeAlias = Annotated[
-    _T | None, GetPydanticSchema(lambda source, handler: _without_null(handler(source)))
+    _T | None, GetPydanticSchema(_without_null), SerializeAsAny()
 ]
 _Uri = Annotated[str, _format("string (URI format)", "Invalid URI", _is_uri)]
 _SemVer = Annotated[str, _format("string (SemVer format)", "Invalid version", _SEMVER.fullmatch)]
@@ -91,10 +96,6 @@ _ZeroOrMore = Annotated[float, Field(ge=0, allow_inf_nan=False), *_AS_WRITTEN]
 _OneOrMore = Annotated[float, Field(ge=1, allow_inf_nan=False), *_AS_WRITTEN]
 
 _LEFT_OUT: Any = object()
-
-
-def _without_null(schema: Any) -> Any:
-    return schema["schema"]
 
 
 class _Model(BaseModel):

@@ -17,7 +17,7 @@ from ._core.errors import SkillError
 from ._core.mapping import http_error
 from ._hooks import django_shared
 from ._hooks.django_forms import Fault, from_faults, is_password
-from ._validation.violations import JSON_ERRORS, unreadable
+from ._validation.refusals import JSON_ERRORS, unreadable
 
 __all__ = ["exception_handler"]
 

@@ -18,18 +18,17 @@ from ._core.responder import Options
 from ._core.secrets import SECRET_LOCATIONS
 from ._core.violation import escape
 from ._hooks import django_shared
-from ._validation.shape import Shape, shape_of
-from ._validation.violations import (
+from ._validation.refusals import (
     EMPTY,
     JSON_ERRORS,
     PARAMETER_LOCATIONS,
-    Report,
-    Wire,
     invalid,
     listed_by_hand,
     too_many,
     unreadable,
 )
+from ._validation.report import Report, Wire
+from ._validation.shape import Shape, shape_of
 
 __all__ = ["install"]
 

@@ -25,6 +25,7 @@ _URL = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_PLAIN_RUN = re.compile(r"[ !#-&(-\[\]-~]{4,}")  # ASCII, less quotes and the backslash
 _PREFIX = 4
 
 
@@ -51,13 +52,14 @@ class Scrubber:
     """Takes secret values out of messages, at a cost that does not grow with their number."""
 
     def __init__(self, secrets: Iterable[object]) -> None:
-        self._spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
+        self._texts = set(filter(None, map(_text, secrets)))
+        self._spellings = {_fold(spelling) for text in self._texts for spelling in _spellings(text)}
         self._lengths: dict[str, set[int]] = defaultdict(set)
         for spelling in self._spellings:
             self._lengths[spelling[:_PREFIX]].add(len(spelling))
 
     def __contains__(self, value: object) -> bool:
-        return not self._spellings.isdisjoint(_spellings(value))
+        return _text(value) in self._texts
 
     def scrub(self, message: str, limit: int) -> str:
         """Return at most `limit` characters of `message`, with no secret or start of one."""
@@ -87,16 +89,15 @@ class Scrubber:
         return 0
 
 
-def _spellings(secret: object) -> set[str]:
-    """List the ways in which a validator is likely to quote a value."""
-    if isinstance(secret, bytes):
-        secret = secret.decode(errors="replace")
-    if isinstance(secret, bool) or not isinstance(secret, str | int | float):
-        return set()
-    text = str(secret).strip()
-    quoted = (repr(text), json.dumps(text), repr(text.encode(errors="replace"))[1:])
-    spellings = (text, text.upper(), *(spelling[1:-1] for spelling in quoted))
-    return {_fold(spelling) for spelling in spellings if spelling}
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return str(value).strip() if type(value) in (int, float) or isinstance(value, str) else ""
+
+
+def _spellings(text: str) -> list[str]:
+    """List the ways in which a validator may quote a value. No escaping changes a plain run."""
+    return [text, text.upper(), repr(text)[1:-1], json.dumps(text)[1:-1], *_PLAIN_RUN.findall(text)]
 
 
 def _fold(text: str) -> str:

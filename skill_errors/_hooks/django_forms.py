@@ -11,8 +11,8 @@ from skill_errors._core.violation import MAX_TEXT, Violation, escape
 from skill_errors._validation import expected as phrases
 from skill_errors._validation.expected import PHRASES
 from skill_errors._validation.locate import ABSENT, secrets_in, value_at
+from skill_errors._validation.refusals import invalid
 from skill_errors._validation.shape import Shape
-from skill_errors._validation.violations import invalid
 
 # The two libraries name their fields and their error codes alike. The nearest class decides.
 _FIELDS = {

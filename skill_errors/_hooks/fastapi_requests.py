@@ -10,18 +10,16 @@ from starlette.requests import HTTPConnection
 from skill_errors._core.errors import SkillError
 from skill_errors._core.violation import Violation
 from skill_errors._validation.expected import MISSING, OBJECT
-from skill_errors._validation.shape import Shape, shape_of
-from skill_errors._validation.violations import (
+from skill_errors._validation.refusals import (
     EMPTY,
     JSON_ERRORS,
-    Error,
-    Report,
-    Wire,
     invalid,
     listed_by_hand,
     too_many,
     unreadable,
 )
+from skill_errors._validation.report import Error, Report, Wire
+from skill_errors._validation.shape import Shape, shape_of
 
 from .guard import Scope
 

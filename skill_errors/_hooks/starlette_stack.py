@@ -16,7 +16,7 @@ from skill_errors._core.errors import SkillError
 from skill_errors._core.mapping import http_error
 from skill_errors._core.names import is_a
 from skill_errors._core.responder import Options, Responder
-from skill_errors._validation.violations import JSON_ERRORS, unreadable
+from skill_errors._validation.refusals import JSON_ERRORS, unreadable
 
 from .guard import App, Receive, Scope, Send, is_failure, path_of, send_rendered
 from .starlette_guard import Guard

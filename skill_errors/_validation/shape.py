@@ -37,8 +37,9 @@ class Shape:
     branches: list[tuple[Any, "Shape"]] = field(default_factory=list)  # each adds a label to `loc`
     options: list["Shape"] = field(default_factory=list)  # alternatives that add none
     tag: list[Path] | None = None  # where a tagged union finds its tag
-    # The members that `loc` and the document name alike, ready for the quick path.
-    direct: dict[Any, tuple[str, "Shape", bool]] = field(default_factory=dict)
+    # The steps that hold no secret and that `loc` and the document name alike.
+    plain_fields: dict[str, tuple[str, "Shape"]] = field(default_factory=dict)
+    plain_items: "Shape | None" = None
     labels: dict[Any, list["Shape"]] = field(default_factory=dict)
     has_secrets: bool = False  # some type in the whole schema is secret
 
@@ -67,7 +68,18 @@ def shape_of(schema: Schema) -> Shape:
     has_secrets = any(shape.secret for shape in builder.shapes.values())
     for shape in builder.shapes.values():
         shape.has_secrets = has_secrets
+        if not shape.secret:
+            _mark_plain_steps(shape)
     return root
+
+
+def _mark_plain_steps(shape: Shape) -> None:
+    if shape.phrase == ARRAY and not shape.members:
+        shape.plain_items = shape.rest
+    for step, (member, *rivals) in shape.members.items():
+        hidden = member.secret or member.shape.secret
+        if isinstance(step, str) and member.paths == [(step,)] and not (rivals or hidden):
+            shape.plain_fields[step] = (escape(step), member.shape)
 
 
 class _Builder:
@@ -174,13 +186,7 @@ class _Builder:
 
 
 def _add(shape: Shape, member: Member) -> None:
-    step = member.loc[0]
-    rivals = shape.members.setdefault(step, [])
-    rivals.append(member)
-    if len(rivals) == 1 and member.paths == [(step,)] and isinstance(step, str):
-        shape.direct[step] = (escape(step), member.shape, member.secret)
-    else:
-        shape.direct.pop(step, None)
+    shape.members.setdefault(member.loc[0], []).append(member)
 
 
 def _choice(choice: Any) -> tuple[Schema, str | None]:

@@ -10,9 +10,10 @@ from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.violation import Violation
 
+from .refusals import EMPTY, invalid, too_many, unreadable
+from .report import Report
 from .shape import Shape, shape_of
 from .version import VERSION, check_version
-from .violations import EMPTY, Report, invalid, too_many, unreadable
 
 if TYPE_CHECKING:
     from skill_errors.descriptor import Descriptor

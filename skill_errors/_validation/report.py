@@ -2,69 +2,22 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from json import JSONDecodeError
 from typing import Any
 
-from skill_errors._core.errors import SkillValidationError, violation_details
 from skill_errors._core.secrets import REDACTED, SECRET_LOCATIONS, Scrubber
-from skill_errors._core.violation import MAX_TEXT, Violation, shown
+from skill_errors._core.violation import MAX_TEXT, shown
 
 from . import expected as phrases
-from .expected import ARRAY, MESSAGES, MISSING, PHRASES
+from .expected import MESSAGES, MISSING, PHRASES
 from .locate import ABSENT, Place, secrets_in
 from .shape import Shape
-
-MAX_FETCHED = 50_000
-PARAMETER_LOCATIONS = ("query", "path", "header", "cookie")
-EMPTY = "the document is empty"
-JSON_ERRORS = (JSONDecodeError, UnicodeError, RecursionError)
 
 Error = Mapping[str, Any]
 Wire = dict[str, Any]
 
-
-def invalid(violations: list[Wire], message: str | None = None) -> SkillValidationError:
-    """Make the error for violations that are already in their wire form."""
-    return SkillValidationError(message, details=violation_details(violations))
-
-
-def too_many(count: int) -> list[Wire] | None:
-    """Give the one violation that stands for more errors than are worth listing."""
-    if count <= MAX_FETCHED:
-        return None
-    message = f"The document has too many errors to list: {count}"
-    return [Violation("", "valid document", "object", message).to_dict()]
-
-
-def unreadable(cause: object, message: str | None = None) -> SkillValidationError:
-    """Make the error for a body that is not JSON. `cause` is the parser's exception or text."""
-    if isinstance(cause, RecursionError) or "recursion limit" in str(cause):
-        cause = "the document is nested too deeply"
-    elif isinstance(cause, UnicodeError):
-        cause = "the document is binary data, or text that is not valid UTF-8"
-    elif isinstance(cause, JSONDecodeError) and not cause.doc.strip():
-        cause = EMPTY
-    violation = Violation("", "JSON document", None, f"Invalid JSON: {cause}")
-    return SkillValidationError(message, violations=[violation])
-
-
-def listed_by_hand(errors: Iterable[Any], body: Any = None) -> list[Wire]:
-    """Convert errors in pydantic's style that come with no schema, and perhaps with no body."""
-    violations = []
-    for given in errors:
-        error: Any = {"type": "value_error", "loc": (), "msg": "Invalid value"}
-        error |= given if isinstance(given, Mapping) else {"msg": given}
-        loc = tuple(error["loc"])
-        source = loc[0] if loc and loc[0] in ("body", *PARAMETER_LOCATIONS) else None
-        error["loc"] = loc = loc[1:] if source else loc
-        location = None if source == "body" else source
-        document = body
-        if location or body is None:  # rebuild what the error tells of the document
-            document = ABSENT if error["type"] in MISSING else error.get("input")
-            for step in reversed(loc):
-                document = {} if document is ABSENT else {step: document}
-        violations += Report(Shape(), document, location).violations([error])
-    return violations
+_TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")
+# The errors whose words depend only on the schema and on pydantic's message.
+_SAME_EVERY_TIME = {*PHRASES, *phrases.CHOICES, "missing"} - {*_TAG_ERRORS}
 
 
 class Report:
@@ -77,47 +30,49 @@ class Report:
         self._document = document
         self._location = location
         self._all_secret = secret or location in SECRET_LOCATIONS
+        self._nothing_to_hide = not (location or secret or shape.has_secrets)
         self._listed: list[Wire] = []
         self._merged: dict[tuple[str, bool], tuple[Wire, dict[str, str]]] = {}
 
     def violations(self, errors: Iterable[Error], skip: int = 0) -> list[Wire]:
         """Convert `errors`, leaving out the first `skip` steps of each `loc`."""
+        root, document, listed = self._shape, self._document, self._listed
+        words: dict[tuple[Shape, str], tuple[str, str]] = {}
         for error in errors:
-            # Plain fields and list items are most of the work, so they get a loop of their own.
-            shape, value, pointer, secret = self._shape, self._document, "", self._all_secret
-            loc, index = error["loc"], skip
-            for step in loc[skip:]:
-                if shape.secret:
-                    break
-                if type(value) is dict and step in shape.direct:
-                    if step not in value and not (
-                        error["type"] == "missing" and index + 1 == len(loc)
-                    ):
-                        break
-                    suffix, shape, named_secret = shape.direct[step]
-                    value, pointer = value.get(step, ABSENT), pointer + suffix
-                    secret = secret or named_secret
-                elif (
-                    type(value) is list
-                    and shape.phrase is ARRAY
-                    and shape.rest
-                    and type(step) is int
-                    and not shape.members
-                    and 0 <= step < len(value)
-                ):
-                    shape, value, pointer = shape.rest, value[step], f"{pointer}/{step}"
-                else:
-                    break
-                index += 1
-            place = Place(shape, value, pointer, secret)
-            if index < len(loc):
-                place.follow(tuple(loc[index:]), error, error["type"] in MISSING)
+            # A long list repeats one fault down plain fields and items. Once such a fault has
+            # been put into words, this loop alone deals with the others.
+            loc, kind = error["loc"][skip:], error["type"]
+            shape, value, pointer = root, document, ""
+            try:
+                for step in loc:
+                    if type(value) is list and shape.plain_items:
+                        shape, value, pointer = shape.plain_items, value[step], f"{pointer}/{step}"
+                    else:
+                        suffix, shape = shape.plain_fields[step]
+                        value, pointer = value.get(step, ABSENT), pointer + suffix
+            except (LookupError, TypeError, AttributeError):
+                plain = False
+            else:
+                plain = (value is ABSENT) == (kind == "missing") and len(pointer) <= MAX_TEXT
+            if plain and (known := words.get((shape, error["msg"]))):
+                actual = None if value is ABSENT else shown(value)
+                listed.append(
+                    {"field": pointer, "expected": known[0], "actual": actual, "message": known[1]}
+                )
+                continue
+            if plain:
+                place = Place(shape, value, pointer, self._all_secret)
+            else:
+                place = Place(root, document, "", self._all_secret)
+                place.follow(tuple(loc), error, kind in MISSING)
             self._add(place, error)
+            if plain and kind in _SAME_EVERY_TIME and self._nothing_to_hide:
+                words[shape, error["msg"]] = (listed[-1]["expected"], listed[-1]["message"])
         for violation, faults in self._merged.values():
             if len(faults) > 1:
                 violation["expected"] = phrases.either(faults)[:MAX_TEXT]
                 violation["message"] = "; or: ".join(dict.fromkeys(faults.values()))[:MAX_TEXT]
-        return self._listed
+        return listed
 
     def _add(self, place: Place, error: Error) -> None:
         if error["type"] == "default_factory_not_called":  # only an echo of another error
@@ -129,19 +84,14 @@ class Report:
         if merge and (known := self._merged.get((place.pointer, place.is_key))):
             known[1].setdefault(expected, message)
             return
-        pointer = place.pointer
-        if self._location:  # a parameter is named whole, even if it is a list
-            pointer = "/".join(pointer.split("/")[:2])
-        if len(pointer) > MAX_TEXT:
-            pointer = pointer[: pointer.rindex("/", 0, MAX_TEXT + 1)]
         violation = {
-            "field": pointer,
+            "field": place.pointer,
             "expected": expected[:MAX_TEXT],
             "actual": self._actual(place, error),
             "message": message[:MAX_TEXT],
         }
-        if self._location:
-            violation["in"] = self._location
+        if self._location:  # a parameter is named whole, even if it is a list
+            violation |= {"field": "/".join(place.pointer.split("/")[:2]), "in": self._location}
         if merge:
             self._merged[place.pointer, place.is_key] = (violation, {expected: message})
         self._listed.append(violation)
@@ -149,7 +99,7 @@ class Report:
     def _words(self, place: Place, error: Error) -> tuple[str, str]:
         """Give `expected` and `message`."""
         kind, shape, context = error["type"], place.shape, error.get("ctx") or {}
-        if kind in ("union_tag_invalid", "union_tag_not_found") and shape.branches:
+        if kind in _TAG_ERRORS and shape.branches:
             return self._tag_words(place)
         if kind in MISSING:
             wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
@@ -168,7 +118,7 @@ class Report:
         phrase = PHRASES[kind]
         if "{" in phrase:
             try:
-                phrase = phrase.format_map(context)
+                phrase = phrase.format_map({k: _whole(v) for k, v in context.items()})
             except KeyError:  # the application borrowed the name of this error type
                 phrase = phrases.checked(shape.expected)
         if phrase in MESSAGES:
@@ -206,3 +156,7 @@ class Report:
     @cached_property
     def _secrets(self) -> Scrubber:
         return Scrubber(secrets_in(self._shape, self._document, self._all_secret))
+
+
+def _whole(limit: object) -> object:
+    return int(limit) if isinstance(limit, float) and limit.is_integer() else limit

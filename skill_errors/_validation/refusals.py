@@ -1,0 +1,62 @@
+"""The ways in which a document is refused."""
+
+from collections.abc import Iterable, Mapping
+from json import JSONDecodeError
+from typing import Any
+
+from skill_errors._core.errors import SkillValidationError, violation_details
+from skill_errors._core.violation import Violation
+
+from .expected import MISSING
+from .locate import ABSENT
+from .report import Report, Wire
+from .shape import Shape
+
+MAX_FETCHED = 50_000
+PARAMETER_LOCATIONS = ("query", "path", "header", "cookie")
+EMPTY = "the document is empty"
+JSON_ERRORS = (JSONDecodeError, UnicodeError, RecursionError)
+
+
+def invalid(violations: list[Wire], message: str | None = None) -> SkillValidationError:
+    """Make the error for violations that are already in their wire form."""
+    return SkillValidationError(message, details=violation_details(violations))
+
+
+def too_many(count: int) -> list[Wire] | None:
+    """Give the one violation that stands for more errors than are worth listing."""
+    if count <= MAX_FETCHED:
+        return None
+    message = f"The document has too many errors to list: {count}"
+    return [Violation("", "valid document", "object", message).to_dict()]
+
+
+def unreadable(cause: object, message: str | None = None) -> SkillValidationError:
+    """Make the error for a body that is not JSON. `cause` is the parser's exception or text."""
+    if isinstance(cause, RecursionError) or "recursion limit" in str(cause):
+        cause = "the document is nested too deeply"
+    elif isinstance(cause, UnicodeError):
+        cause = "the document is binary data, or text that is not valid UTF-8"
+    elif isinstance(cause, JSONDecodeError) and not cause.doc.strip():
+        cause = EMPTY
+    violation = Violation("", "JSON document", None, f"Invalid JSON: {cause}")
+    return SkillValidationError(message, violations=[violation])
+
+
+def listed_by_hand(errors: Iterable[Any], body: Any = None) -> list[Wire]:
+    """Convert errors in pydantic's style that come with no schema, and perhaps with no body."""
+    violations = []
+    for given in errors:
+        error: Any = {"type": "value_error", "loc": (), "msg": "Invalid value"}
+        error |= given if isinstance(given, Mapping) else {"msg": given}
+        loc = tuple(error["loc"])
+        source = loc[0] if loc and loc[0] in ("body", *PARAMETER_LOCATIONS) else None
+        error["loc"] = loc = loc[1:] if source else loc
+        location = None if source == "body" else source
+        document = body
+        if location or body is None:  # rebuild what the error tells of the document
+            document = ABSENT if error["type"] in MISSING else error.get("input")
+            for step in reversed(loc):
+                document = {} if document is ABSENT else {step: document}
+        violations += Report(Shape(), document, location).violations([error])
+    return violations

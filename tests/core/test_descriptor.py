@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+from skill_errors import (
+    SkillValidationError,
+    VersionIncompatibleError,
+    check_version,
+    validate_descriptor,
+)
+from support import ENVELOPES, brief
+
+
+def refusal(document):
+    with pytest.raises(SkillValidationError) as caught:
+        validate_descriptor(document)
+    return caught.value
+
+
+def test_a_descriptor_serialises_back_to_an_equal_document(descriptor):
+    descriptor["inputs"][0]["default"] = None
+    model = validate_descriptor(descriptor)
+    assert model.endpoint.retry.backoff_ms == 1000
+    assert model.model_dump() == descriptor
+    assert json.dumps(json.loads(model.model_dump_json()), sort_keys=True) == json.dumps(
+        descriptor, sort_keys=True
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_saved_file_reads_like_a_clean_one(descriptor, encoding):
+    saved = json.dumps(descriptor, indent=2).replace("\n", "\r\n").encode(encoding)
+    assert validate_descriptor(saved).model_dump() == descriptor
+
+
+def test_the_protocols_validation_example(descriptor):
+    descriptor["capability_type"] = "unknown_type"
+    del descriptor["endpoint"]["url"]
+    assert refusal(descriptor).to_dict() == ENVELOPES[0]
+
+
+def test_the_protocols_version_example_comes_before_any_violation():
+    url = ENVELOPES[6]["error"]["details"]["upgrade_url"]
+    with pytest.raises(VersionIncompatibleError) as caught:
+        validate_descriptor({"protocol": {"version": "2.0.0"}}, upgrade_url=url)
+    assert caught.value.to_dict() == ENVELOPES[6]
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "expected"),
+    [
+        ("endpoint/timeout_ms", "30000", "number"),
+        ("endpoint/timeout_ms", True, "number"),
+        ("endpoint/timeout_ms", 0, "at least 1"),
+        ("endpoint/retry/backoff_ms", -1, "at least 0"),
+        ("endpoint/url", "not a url", "string (URI format)"),
+        ("endpoint/url", "localhost:8000/invoke", "string (URI format)"),
+        ("endpoint/method", "PATCH", "one of: GET, POST, PUT, DELETE"),
+        ("version", "1.4", "string (SemVer format)"),
+        ("protocol/version", 1, "string (two or three numbers, as in 1.0.0)"),
+        ("created_at", "yesterday", "string (ISO 8601 format)"),
+        ("tags", None, "array"),
+        ("provider/extra", 1, "no such field"),
+    ],
+)
+def test_violations(descriptor, path, value, expected):
+    *parents, last = path.split("/")
+    place = descriptor
+    for key in parents:
+        place = place[key]
+    place[last] = value
+    assert brief(refusal(descriptor).details["violations"]) == [(f"/{path}", expected, value)]
+
+
+@pytest.mark.parametrize("kind", ["oauth2", "custom"])
+def test_an_auth_type_needs_its_member_whatever_else_is_wrong(descriptor, kind):
+    descriptor["auth"] = {"type": kind, "header": 5}
+    assert brief(refusal(descriptor).details["violations"]) == [
+        ("/auth/header", "string", 5),
+        (f"/auth/{kind}", "object", None),
+    ]
+
+
+def test_a_later_minor_version_may_add_members(descriptor):
+    descriptor["protocol"]["version"] = "1.1"
+    descriptor["new"] = descriptor["endpoint"]["new"] = {"a": None}
+    assert validate_descriptor(descriptor).model_dump() == descriptor
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps, lambda document: json.dumps(document).encode()])
+def test_over_a_mebibyte_is_refused(descriptor, form):
+    error = refusal(form(descriptor | {"description": "x" * 2**20}))
+    assert brief(error.details["violations"]) == [("", "document of at most 1 MiB", None)]
+
+
+def test_check_version():
+    assert check_version("1.0") is check_version("1.9.3", supported="1.x.x") is None
+    with pytest.raises(VersionIncompatibleError, match=r"consumer version 2\.x$"):
+        check_version("1.0.0", supported="2.x.x")
+    for malformed in ("1", "v1.0", "1.0\n", "\u0661.0", None):
+        with pytest.raises(SkillValidationError):
+            check_version(malformed)
+    with pytest.raises(ValueError, match="supported"):
+        check_version("1.0", supported=">=1")

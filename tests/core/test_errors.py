@@ -1,0 +1,182 @@
+import copy
+import pickle
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skill_errors import (
+    AuthRequiredError,
+    EndpointUnreachableError,
+    ExecutionTimeoutError,
+    PermissionDeniedError,
+    Retry,
+    SkillError,
+    SkillNotFoundError,
+    SkillValidationError,
+    VersionIncompatibleError,
+    Violation,
+)
+from strategies import JSON
+from support import examples, sent
+
+
+class QuotaExceededError(SkillError):
+    code = "QUOTA_EXCEEDED"
+    status = 429
+
+    def __init__(self, limit):
+        super().__init__(details={"limit": limit}, retry=Retry(10, 1), headers={"X-Limit": "5"})
+
+
+@pytest.mark.parametrize(("error", "envelope"), examples())
+def test_the_protocols_examples(error, envelope):
+    assert error.to_dict() == envelope
+    read = SkillError.from_dict(envelope)
+    assert (type(read), read.status, read.to_dict()) == (type(error), error.status, envelope)
+
+
+@pytest.mark.parametrize(
+    ("cls", "status", "retryable", "message"),
+    [
+        (SkillError, 500, False, "Internal server error"),
+        (SkillValidationError, 400, False, "Request validation failed"),
+        (AuthRequiredError, 401, False, "Authentication is required to invoke this skill"),
+        (PermissionDeniedError, 403, False, "Insufficient permissions to invoke this skill"),
+        (SkillNotFoundError, 404, False, "Skill was not found"),
+        (ExecutionTimeoutError, 504, True, "Skill execution exceeded the configured timeout"),
+        (EndpointUnreachableError, 503, True, "Failed to connect to skill endpoint"),
+        (VersionIncompatibleError, 422, False, "Protocol version is not compatible"),
+    ],
+)
+def test_defaults(cls, status, retryable, message):
+    error = cls()
+    assert (error.status, error.retryable, str(error)) == (status, retryable, message)
+    assert "details" not in sent(error)
+
+
+def test_status_picks_the_other_of_a_pair():
+    assert ExecutionTimeoutError(status=408).status == 408
+    assert EndpointUnreachableError(status=502).status == 502
+
+
+@pytest.mark.parametrize(
+    ("mistake", "kind"),
+    [
+        (lambda: AuthRequiredError(status=403), ValueError),
+        (lambda: ExecutionTimeoutError(status=503), ValueError),
+        (lambda: SkillError(status=409), ValueError),
+        (lambda: Retry(suggested_delay_ms=-1), ValueError),
+        (lambda: Retry(suggested_delay_ms=float("nan")), ValueError),
+        (lambda: Retry(max_attempts=1.5), TypeError),
+        (lambda: Retry(max_attempts=True), TypeError),
+        (lambda: ExecutionTimeoutError(retry={"max_attempts": 1}), TypeError),
+        (lambda: ExecutionTimeoutError(timeout=1), TypeError),
+        (lambda: SkillError({"a": 1}), TypeError),
+        (lambda: SkillError(details=[1]), TypeError),
+        (lambda: SkillError(headers={"a\r\nb": "c"}), ValueError),
+        (lambda: Violation("text", "string", 1, "bad"), ValueError),
+        (lambda: type("E", (SkillError,), {"code": "X", "status": 200}), ValueError),
+        (lambda: type("E", (SkillError,), {"status": 409}), ValueError),
+        (lambda: type("E", (SkillError,), {"code": 5}), TypeError),
+        (lambda: type("E", (AuthRequiredError,), {"status": 403}), ValueError),
+    ],
+)
+def test_a_programmers_mistake_fails_at_once(mistake, kind):
+    with pytest.raises(kind):
+        mistake()
+
+
+def test_a_providers_own_code():
+    assert sent(QuotaExceededError(5)) == {
+        "code": "QUOTA_EXCEEDED",
+        "message": "Quota exceeded",
+        "details": {"limit": 5},
+        "retry": {"suggested_delay_ms": 10, "max_attempts": 1},
+    }
+    read = QuotaExceededError.from_dict(QuotaExceededError(5).to_dict())
+    assert (type(read), read.status) == (QuotaExceededError, 429)
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))]
+)
+@pytest.mark.parametrize(
+    "error",
+    [
+        *(error for error, _ in examples()),
+        QuotaExceededError(5),
+        ExecutionTimeoutError(status=408),
+        SkillError.from_dict({"error": {"code": "CONFLICT", "message": "m"}}),
+    ],
+)
+def test_errors_survive_pickle_and_copy(clone, error):
+    twin = clone(error)
+    assert (type(twin), vars(twin), str(twin)) == (type(error), vars(error), str(error))
+
+
+def test_a_partial_hint_is_completed():
+    assert ExecutionTimeoutError(retry=Retry(max_attempts=0)).retry == Retry(5000, 0)
+    assert not ExecutionTimeoutError(retry=Retry(max_attempts=0)).retryable
+    read = SkillError.from_dict(
+        {"error": {"code": "X", "message": "m", "retry": {"max_attempts": 2}}}
+    )
+    assert read.retry == Retry(None, 2)
+    assert sent(read)["retry"] == {"suggested_delay_ms": 1000, "max_attempts": 2}
+
+
+def test_the_callers_details_are_not_changed():
+    details = {"a": 1}
+    assert SkillNotFoundError(skill_id="x", details=details).details == {"a": 1, "skill_id": "x"}
+    assert details == {"a": 1}
+
+
+def test_both_editions_and_status_documents_are_read():
+    status = {"status": "timeout", "error": {"code": "INVOCATION_TIMEOUT", "message": "late"}}
+    error = SkillError.from_dict(status)
+    assert (type(error), error.code, error.retry) == (
+        ExecutionTimeoutError,
+        "EXECUTION_TIMEOUT",
+        None,
+    )
+    for details, read in [
+        ([{"path": "/a", "message": "m"}], {"violations": [{"field": "/a", "message": "m"}]}),
+        ([1, 2], {"errors": [1, 2]}),
+        ("text", {"value": "text"}),
+    ]:
+        member = {"code": "VALIDATION_ERROR", "message": "m", "details": details}
+        assert SkillError.from_dict({"error": member}).details == read
+
+
+@pytest.mark.parametrize("document", [None, [], {}, {"error": "x"}, {"error": {"code": 503}}])
+def test_from_dict_refuses_what_is_no_envelope(document):
+    with pytest.raises(ValueError, match="not an envelope"):
+        SkillError.from_dict(document)
+
+
+@given(
+    st.fixed_dictionaries(
+        {
+            "code": st.sampled_from([e.code for e, _ in examples()]) | st.text(min_size=1),
+            "message": st.text(),
+        },
+        optional={
+            "details": st.dictionaries(st.text(), JSON, min_size=1),
+            "retry": st.fixed_dictionaries(
+                {"suggested_delay_ms": st.integers(0, 10**9), "max_attempts": st.integers(0, 99)}
+            ),
+        },
+    )
+)
+def test_envelopes_survive_a_round_trip(member):
+    error = SkillError.from_dict({"error": member})
+    assert error.to_dict()["error"] == sent(error) == member
+
+
+def test_importing_loads_no_framework_client_or_model():
+    program = "import sys, skill_errors, skill_errors.client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    unwanted = "starlette fastapi flask django httpx httpx2 requests aiohttp pydantic.main"
+    assert not {*unwanted.split(), "skill_errors.descriptor"} & set(loaded)

@@ -1,0 +1,197 @@
+import dataclasses
+import datetime
+import decimal
+import enum
+import io
+import itertools
+import re
+import uuid
+
+import pydantic
+import pytest
+from hypothesis import given, settings
+
+from skill_errors import (
+    AuthRequiredError,
+    EndpointUnreachableError,
+    ExecutionTimeoutError,
+    PermissionDeniedError,
+    Retry,
+    SkillError,
+    SkillValidationError,
+    Violation,
+    render,
+)
+from strategies import ANY_TEXT, ANYTHING, Box, Crate, Unknown
+from support import SECRET, sent, strict_loads
+
+
+class Account(pydantic.BaseModel):
+    name: str = pydantic.Field(alias="Name")
+    score: float = float("nan")
+    pin: pydantic.SecretStr = pydantic.SecretStr(SECRET)
+    hidden: str = pydantic.Field(SECRET, exclude=True)
+
+
+class Hostile(dict):
+    def items(self):
+        raise RuntimeError
+
+
+def deep(levels):
+    value = []
+    for _ in range(levels):
+        value = [value]
+    return value
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        (datetime.date(2026, 1, 2), "2026-01-02"),
+        (uuid.UUID(int=0), "00000000-0000-0000-0000-000000000000"),
+        (decimal.Decimal("1.50"), "1.50"),
+        ({1}, [1]),
+        ({"a": 1}.keys(), ["a"]),
+        (enum.Enum("Colour", {"red": "r"}).red, "r"),
+        (Crate(datetime.date(2026, 1, 2)), {"value": "2026-01-02"}),
+        (Account(Name="a"), {"Name": "a", "score": None, "pin": "**********"}),
+        (Account.model_construct(name="\ud800"), {"Name": "?", "score": None, "pin": "**********"}),
+        (Box(value=[Unknown(), 1]), {"value": [None, 1]}),
+        ([float("nan"), float("inf"), 1.5], [None, None, 1.5]),
+        ([b"\xff", b"ok"], [None, "ok"]),
+        ("a\ud800b", "a?b"),
+        ({Unknown(): 1, 2: 3}, {"2": 3}),
+        (Unknown(), None),
+        (ValueError(SECRET), None),
+        (Hostile(a=1), None),
+        (itertools.count(), None),
+        (io.StringIO(SECRET), None),
+    ],
+)
+def test_a_value_gets_its_usual_form_or_costs_only_itself(value, written):
+    assert sent(SkillError(details={"value": value, "kept": 1}))["details"] == {
+        "value": written,
+        "kept": 1,
+    }
+
+
+def test_cycles_depth_and_dense_graphs():
+    loop = {"kept": 1}
+    loop["self"] = loop
+    shared = [datetime.date(2026, 1, 2)]
+    nodes = [[] for _ in range(40)]
+    for node in nodes:
+        node += nodes
+    details = {"loop": loop, "twice": [shared, shared], "deep": deep(5000), "graph": nodes}
+    written = sent(SkillError(details=details))["details"]
+    assert written["loop"] == {"kept": 1, "self": None}
+    assert written["twice"] == [["2026-01-02"], ["2026-01-02"]]
+
+
+def test_a_dataclass_error_renders():
+    @dataclasses.dataclass
+    class OddError(PermissionDeniedError):
+        user: str
+
+    assert sent(OddError("a"))["code"] == "PERMISSION_DENIED"
+
+
+@settings(max_examples=300)
+@given(ANYTHING, ANY_TEXT)
+def test_any_details_render_to_strict_json(value, message):
+    keys = ("value", "endpoint_url", "scopes", "required_auth_type")
+    rendered = render(AuthRequiredError(message, details=dict.fromkeys(keys, value)))
+    assert (rendered.status, strict_loads(rendered.body)["error"]["code"]) == (401, "AUTH_REQUIRED")
+    assert dict(rendered.headers)["Content-Length"] == str(len(rendered.body))
+    assert b"REPR-OF" not in rendered.body
+
+
+@settings(max_examples=300)
+@given(ANY_TEXT)
+def test_any_text_stays_inside_its_header(text):
+    headers = render(AuthRequiredError(scopes=[text], headers={"X-Note": text})).headers
+    assert len(headers) == 5
+    assert all(re.fullmatch("[ -~]*", value) and value == value.strip() for _, value in headers)
+    assert re.fullmatch(
+        r'Bearer realm="skills"(, scope="[^"\\ ]+")?', dict(headers)["WWW-Authenticate"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("error", "extra"),
+    [
+        (PermissionDeniedError(), []),
+        (PermissionDeniedError(retry=Retry(1, 1)), []),
+        (
+            AuthRequiredError(required_auth_type="api_key"),
+            [("WWW-Authenticate", 'APIKey realm="skills"')],
+        ),
+        (
+            AuthRequiredError(scopes={"a": 1, "b": 2}.keys()),
+            [("WWW-Authenticate", 'Bearer realm="skills", scope="a b"')],
+        ),
+        (AuthRequiredError(headers={"www-authenticate": "Basic"}), [("www-authenticate", "Basic")]),
+        (ExecutionTimeoutError(), [("Retry-After", "5")]),
+        (ExecutionTimeoutError(retry=Retry(1001, 1)), [("Retry-After", "2")]),
+        (ExecutionTimeoutError(retry=Retry(1000, 0)), []),
+        (SkillError(headers={"content-length": "1", "Cache-Control": "public"}), []),
+        (SkillError(headers=[("A", "1"), ("a", "2")]), [("a", "1, 2")]),
+        (SkillError(headers={"A": "x\r\nB: y"}), [("A", "x%0D%0AB: y")]),
+    ],
+)
+def test_headers(error, extra):
+    rendered = render(error)
+    assert list(rendered.headers) == [
+        ("Content-Type", "application/json"),
+        ("Content-Length", str(len(rendered.body))),
+        ("Cache-Control", "no-store"),
+        *extra,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "public"),
+    [
+        ("https://u:p@host:8/a?key=1#f", "https://host:8/a"),
+        ("https://u:p@w@host/a", "https://host/a"),
+        ("https://u:p/w?x#y@host/a", "https://host/a"),
+        ("u:p@host/a", "host/a"),
+        ("https://[::1]:8/@scope/a?to=a@b", "https://[::1]:8/@scope/a"),
+        ("https://host:8/@scope/a", "https://host:8/@scope/a"),
+        (pydantic.AnyUrl("https://u:p@host/a?b"), "https://host/a"),
+    ],
+)
+def test_endpoint_url_loses_its_secrets(url, public):
+    assert EndpointUnreachableError(endpoint_url=url).details == {"endpoint_url": public}
+    assert sent(SkillError(details={"endpoint_url": url}))["details"] == {"endpoint_url": public}
+
+
+def test_the_other_edition_renames_the_timeout():
+    assert b'"INVOCATION_TIMEOUT"' in render(ExecutionTimeoutError(), edition="ssp-1.0").body
+    with pytest.raises(ValueError, match="edition"):
+        render(SkillError(), edition="2")
+
+
+def test_violations_made_by_hand_keep_the_same_rules():
+    violations = [
+        Violation("/user/password", "string", SECRET, f"{SECRET} is too weak"),
+        Violation("/x-thing", "integer", SECRET, "bad", location="header"),
+        Violation("/a/" + "k" * 600, "string", ["x"], "m" * 600),
+    ]
+    assert sent(SkillValidationError(violations=violations))["details"]["violations"] == [
+        {
+            "field": "/user/password",
+            "expected": "string",
+            "actual": "[redacted]",
+            "message": "[redacted] is too weak",
+        },
+        {
+            "field": "/x-thing",
+            "expected": "integer",
+            "actual": "[redacted]",
+            "message": "bad",
+            "in": "header",
+        },
+        {"field": "/a", "expected": "string", "actual": "array", "message": "m" * 500},
+    ]

@@ -1,0 +1,128 @@
+import email.utils
+import time
+
+import pytest
+
+from skill_errors import (
+    AuthRequiredError,
+    ExecutionTimeoutError,
+    PermissionDeniedError,
+    Responder,
+    Retry,
+    SkillNotFoundError,
+    http_error,
+    validate_descriptor,
+)
+from support import ENVELOPES, SECRET, raises, sent, strict_loads
+
+
+@pytest.mark.parametrize(
+    ("status", "code"),
+    [
+        (400, "VALIDATION_ERROR"),
+        (422, "VALIDATION_ERROR"),
+        (408, "EXECUTION_TIMEOUT"),
+        (413, "CONTENT_TOO_LARGE"),
+        (418, "HTTP_418"),
+        (499, "HTTP_499"),
+        (500, "INTERNAL_ERROR"),
+        (502, "ENDPOINT_UNREACHABLE"),
+    ],
+)
+def test_a_status_gets_a_code_and_is_kept(status, code):
+    assert (http_error(status).code, http_error(status).status) == (code, status)
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after", "hint"),
+    [
+        (429, "7", Retry(7000, 3)),
+        (500, "0.5", Retry(500, 3)),
+        (503, "soon", Retry(2000, 5)),
+        (429, None, None),
+        (409, "7", None),
+        (503, None, Retry(2000, 5)),
+        (502, None, Retry(2000, 0)),
+        (504, None, Retry(5000, 0)),
+        (408, "7", Retry(5000, 0)),
+    ],
+)
+def test_a_frameworks_hint(status, retry_after, hint):
+    assert http_error(status, None, retry_after and {"Retry-After": retry_after}).retry == hint
+
+
+def test_retry_after_may_be_a_date():
+    date = email.utils.formatdate(time.time() + 60, usegmt=True)
+    assert 50_000 < http_error(503, None, {"retry-after": date}).retry.suggested_delay_ms <= 60_000
+
+
+def test_a_frameworks_detail():
+    assert http_error(399) is None
+    assert sent(http_error(409, "Taken")) == {"code": "CONFLICT", "message": "Taken"}
+    assert sent(http_error(409, {"a": 1}))["details"] == {"a": 1}
+    assert sent(http_error(409, [1]))["details"] == {"errors": [1]}
+    assert sent(http_error(409, object()))["message"] == "Conflict"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"path": ["/a"]},
+        {"paths": "/a"},
+        {"paths": ["a"]},
+        {"edition": "1.0"},
+        {"exceptions": [KeyError]},
+        {"exceptions": {KeyError: 5}},
+        {"exceptions": {"KeyError": print}},
+        {"exceptions": {Exception: print}},
+        {"auth": "api_key"},
+        {"auth": {"type": "apikey"}},
+        {"auth": {"type": "oauth2"}},
+        {"auth": {"type": "api_key", "heder": "X"}},
+    ],
+)
+def test_a_bad_option_fails_at_once(options):
+    with pytest.raises((TypeError, ValueError), match=f"(?i){next(iter(options))}"):
+        Responder(**options)
+
+
+def test_paths_are_whole_segments():
+    covers = Responder(paths=["/api", "/v2/skills/"]).covers
+    assert all(map(covers, ["/api", "/api/", "/api/x", "/v2/skills"]))
+    assert not any(map(covers, ["/", "/apiary", "/v2", "/x/api"]))
+
+
+def test_auth_fills_in_an_error_without_changing_it(descriptor):
+    for auth in (descriptor["auth"], validate_descriptor(descriptor).auth):
+        error, responder = AuthRequiredError(), Responder(auth=auth)
+        assert strict_loads(responder.respond(error).body) == ENVELOPES[1]
+        assert error.details == {}
+        assert b"oauth2" not in responder.respond(AuthRequiredError(header="X")).body
+
+
+def test_the_nearest_mapped_class_wins():
+    mapping = {LookupError: lambda _: SkillNotFoundError(), KeyError: lambda _: AuthRequiredError()}
+    respond = Responder(exceptions=mapping).respond
+    assert (respond(IndexError()).status, respond(KeyError()).status) == (404, 401)
+    assert respond(ValueError()) is None
+
+
+@pytest.mark.parametrize("function", [raises(ValueError()), lambda _: "no error"])
+def test_a_broken_mapping_leaves_a_crash_and_says_why(function, caplog):
+    assert Responder(exceptions={KeyError: function}).respond(KeyError()) is None
+    assert "The function for KeyError" in caplog.text
+
+
+def test_a_group_is_known_only_if_every_leaf_is():
+    respond = Responder().respond
+    nested = ExceptionGroup("", [PermissionDeniedError()])
+    assert respond(ExceptionGroup("", [ExecutionTimeoutError(), nested])).status == 403
+    assert respond(ExceptionGroup("", [nested, KeyError()])) is None
+
+
+def test_a_crash_is_logged_under_its_id(caplog):
+    error = strict_loads(Responder().crash(KeyError(SECRET)).body)["error"]
+    (record,) = caplog.records
+    assert (record.name, record.levelname) == ("skill_errors", "WARNING")
+    assert error["details"]["error_id"] in record.getMessage()
+    assert SECRET not in caplog.text + str(error)

@@ -1,0 +1,142 @@
+import json
+import traceback
+from typing import Annotated, Any, Literal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Json,
+    Secret,
+    SecretBytes,
+    SecretStr,
+    create_model,
+    model_validator,
+)
+
+from skill_errors import render
+from support import SECRET, faults, refusal, sent
+
+SECRET_NAMES = """password Password1 userPassword PASSWORD_HASH passphrase client_secret secretKey
+credential credentials accessToken refresh-token csrftoken Authorization X-Api-Key apikey APIKey
+aws_access_key privateKey""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize("name", SECRET_NAMES)
+def test_secret_names(name):
+    assert faults(dict[str, int], {name: "x"}) == [(f"/{name}", "integer", "[redacted]")]
+
+
+@pytest.mark.parametrize(
+    "name", ["token_url", "max_tokens", "secretary", "key", "api_key_id", "tokenizer"]
+)
+def test_other_names(name):
+    assert faults(dict[str, int], {name: "x"}) == [(f"/{name}", "integer", "x")]
+
+
+def quote(value):
+    shown = value.get_secret_value() if hasattr(value, "get_secret_value") else value
+    raise ValueError(f"bad: {shown} {shown!r} {str(shown).upper()} {json.dumps(str(shown))}")
+
+
+class Quoting(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def check(cls, data):
+        quote(data)
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+
+
+FORBID = ConfigDict(extra="forbid")
+
+
+def model(hint, base=None, **field):
+    return create_model("M", __base__=base, pin=(hint, Field(**field)))
+
+
+# Each gives a type and a faulty document, from a secret name and a secret.
+PLANTS = [
+    lambda name, s: (model(int, alias=name), {name: s}),
+    lambda name, s: (model(list[dict[str, int]], alias=name), {name: [{"a": s}]}),
+    lambda name, s: (create_model("M", password=(int, Field(alias="p"))), {"p": s}),
+    lambda name, s: (model(int), {name: s}),
+    lambda name, s: (create_model("M", __config__=FORBID), {name: s}),
+    lambda name, s: (model(SecretStr, min_length=999), {"pin": s}),
+    lambda name, s: (model(SecretBytes, min_length=999), {"pin": s}),
+    lambda name, s: (model(Secret[int]), {"pin": s}),
+    lambda name, s: (model(list[SecretStr]), {"pin": s}),
+    lambda name, s: (model(int | Annotated[SecretStr, Field(min_length=999)]), {"pin": s}),
+    lambda name, s: (model(int) | create_model("N", pin=SecretStr, b=int), {"pin": s}),
+    lambda name, s: (
+        create_model("M", __config__=FORBID, pin=(SecretStr, Field(alias="P"))),
+        {"pin": s},
+    ),
+    lambda name, s: (model(Annotated[SecretStr, AfterValidator(quote)]), {"pin": s}),
+    lambda name, s: (model(Annotated[SecretStr, BeforeValidator(quote)]), {"pin": s}),
+    lambda name, s: (model(Annotated[Any, AfterValidator(quote)], alias=name), {name: [s]}),
+    lambda name, s: (model(SecretStr, Quoting), {"pin": s}),
+    lambda name, s: (Quoting, {"a": [{name: s}]}),
+    lambda name, s: (model(Cat | Dog, discriminator="kind", alias=name), {name: {"kind": s}}),
+    lambda name, s: (model(Json[Cat]), {"pin": json.dumps({name: s})}),
+    lambda name, s: (model(model(SecretStr)), {"pin": json.dumps({"pin": s})}),
+]
+NESTS = [
+    lambda hint, doc: (list[hint], [doc]),
+    lambda hint, doc: (dict[str, hint], {"int": doc}),
+    lambda hint, doc: (hint | int, doc),
+    lambda hint, doc: (create_model("Outer", inner=hint | None), {"inner": doc}),
+]
+
+
+def check_no_leak(plant, name, secret, nests):
+    hint, document = plant(name, secret)
+    for nest in nests:
+        hint, document = nest(hint, document)
+    for data in (document, json.dumps(document)):
+        error = refusal(hint, data)
+        everything = render(error).body.decode() + "".join(traceback.format_exception(error))
+        assert "planted" not in everything.lower()
+
+
+@pytest.mark.parametrize("plant", PLANTS)
+def test_each_place(plant):
+    check_no_leak(plant, "password", SECRET, [])
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(PLANTS),
+    st.sampled_from(SECRET_NAMES),
+    st.tuples(st.text(max_size=5), st.text(max_size=300)).map("Planted".join),
+    st.lists(st.sampled_from(NESTS), max_size=3),
+)
+def test_no_planted_secret_is_sent_or_logged(plant, name, secret, nests):
+    check_no_leak(plant, name, secret, nests)
+
+
+def test_the_rest_of_a_message_is_kept():
+    def check(value):
+        raise ValueError(f"{value['user']} may not use {value['password']} as a password")
+
+    for password in (SECRET, "s", 1234):
+        error = refusal(
+            Annotated[dict, AfterValidator(check)], {"user": "root", "password": password}
+        )
+        message = sent(error)["details"]["violations"][0]["message"]
+        assert message == "root may not use [redacted] as a password"
+
+
+def test_a_missing_secret_is_null():
+    assert faults(model(SecretStr), {}) == [("/pin", "string", None)]

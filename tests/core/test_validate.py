@@ -1,0 +1,253 @@
+import dataclasses
+import datetime
+import enum
+import json
+import tracemalloc
+import uuid
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+import pydantic
+import pytest
+from hypothesis import given, settings
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, Json, TypeAdapter, create_model
+from pydantic_core import PydanticCustomError, core_schema
+
+from skill_errors import render, validate
+from skill_errors._validation import expected
+from strategies import CASES
+from support import faults, refusal, resolve, sent
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+    lives: int
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+
+
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
+@dataclasses.dataclass
+class Size:
+    width: int
+
+
+class Tree(BaseModel):
+    child: "Tree | list[Tree] | int"
+
+
+class Left(BaseModel):
+    next: "Left | Right"
+
+
+class Right(BaseModel):
+    next: "Left | Right"
+
+
+Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
+Colour = enum.Enum("Colour", {"red": "r", "blue": "b, or c"})
+
+
+def model(hint, config=None, **field):
+    return create_model("M", __config__=config, a=(hint, Field(**field)))
+
+
+def refuse(value):
+    raise ValueError(f"{value} is taken")
+
+
+def custom(value):
+    raise PydanticCustomError("even", "Not even", {"expected": "even number"})
+
+
+def test_bytes_text_and_parsed_data_give_the_typed_value():
+    for data in (b'{"width": 1}', '{"width": 1}', {"width": 1}, bytearray(b'{"width": 1}')):
+        assert validate(Size, data) == Size(1)
+    assert validate(TypeAdapter(list[int]), b"[1]") == [1]
+    assert validate(Annotated[int, {"unhashable": []}], 1) == 1
+    assert validate(model(datetime.date, strict=True), b'{"a": "2026-01-02"}').a.day == 2
+    assert (type(validate(int | float, '"1"')), type(validate(float | int, '"1"'))) == (int, float)
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize(
+    ("hint", "document", "violations"),
+    [
+        (Cat, [], [("", "object", "array")]),
+        (Cat, {}, [("/kind", "one of: cat", None), ("/lives", "integer", None)]),
+        (list[Size], [{"width": "x" * 300}], [("/0/width", "integer", "x" * 200)]),
+        (dict[str, int], {"a/b~": {}}, [("/a~1b~0", "integer", "object")]),
+        (dict[int, int], {"k": "v"}, [("/k", "key: integer", "k"), ("/k", "integer", "v")]),
+        (dict[str, dict[str, int]], {"k": {"[key]": "v"}}, [("/k/[key]", "integer", "v")]),
+        (model(int | str), {"a": []}, [("/a", "integer or string", "array")]),
+        (model(int | str), {}, [("/a", "integer or string", None)]),
+        (model(int | None), {"a": "x"}, [("/a", "integer", "x")]),
+        (model(Colour), {"a": 1}, [("/a", "one of: r, b, or c", 1)]),
+        (model(pydantic.HttpUrl), {}, [("/a", "string (URI format)", None)]),
+        (model(uuid.UUID), {"a": "x"}, [("/a", "string (UUID format)", "x")]),
+        (model(int, gt=0), {"a": 0}, [("/a", "greater than 0", 0)]),
+        (model(str, pattern="^a"), {"a": "b"}, [("/a", "string matching ^a", "b")]),
+        (model(int, alias="A"), {"A": "x"}, [("/A", "integer", "x")]),
+        (
+            model(int, ConfigDict(loc_by_alias=False), alias="A"),
+            {"A": "x"},
+            [("/A", "integer", "x")],
+        ),
+        (
+            model(int, validation_alias=AliasPath("b", -1)),
+            {"b": [1, "x"]},
+            [("/b/1", "integer", "x")],
+        ),
+        (model(int, validation_alias=AliasPath("b", "c")), {}, [("/b", "object", None)]),
+        (model(int, ConfigDict(extra="forbid")), {"a": 1, "b": 2}, [("/b", "no such field", 2)]),
+        (model(Json[list[int]]), {"a": '["x"]'}, [("/a", "integer", '["x"]')]),
+        (Pet, {"kind": "cat", "lives": "x", "cat": {"lives": 1}}, [("/lives", "integer", "x")]),
+        (Pet, {"kind": "cow"}, [("/kind", "one of: cat, dog", "cow")]),
+        (Pet, {}, [("/kind", "one of: cat, dog", None)]),
+        (Point, [1, "x"], [("/1", "integer", "x")]),
+        (Point, [1], [("/1", "integer", None)]),
+        (Point, {"x": 1, "y": "x"}, [("/y", "integer", "x")]),
+        (tuple[str, ...], ["a", 1], [("/1", "string", 1)]),
+        (set[int], [1, "x"], [("/1", "integer", "x")]),
+        (Annotated[int, pydantic.AfterValidator(refuse)], 1, [("", "integer (see message)", 1)]),
+        (Annotated[int, pydantic.AfterValidator(custom)], 1, [("", "even number", 1)]),
+        (
+            model(Annotated[list[int], pydantic.BeforeValidator(lambda text: text.split(","))]),
+            {"a": "1,x"},
+            [("/a", "integer", "1,x")],
+        ),
+        (
+            model(Annotated[Any, pydantic.AfterValidator(TypeAdapter(Pet).validate_python)]),
+            {"a": {"kind": "cat", "lives": "x"}},
+            [("/a/lives", "integer", "x")],
+        ),
+        (
+            Tree,
+            {"child": [{"child": None}]},
+            [
+                ("/child", "object or integer", "array"),
+                ("/child/0/child", "object or array or integer", None),
+            ],
+        ),
+    ],
+)
+def test_violations(hint, document, violations, as_json):
+    assert faults(hint, json.dumps(document) if as_json else document) == violations
+
+
+def test_every_pydantic_error_type_has_a_phrase():
+    others = {"value_error", "assertion_error", "default_factory_not_called", *expected.CHOICES}
+    assert set(get_args(core_schema.ErrorType)) <= {*expected.PHRASES, *expected.MISSING, *others}
+
+
+def test_a_validators_text_is_sent():
+    error = refusal(Annotated[int, pydantic.AfterValidator(refuse)], 7)
+    assert error.details["violations"][0]["message"] == "7 is taken"
+
+
+def check_pointers(hint, document):
+    """Every violation leads to a value that pydantic blamed, and no blamed value is left out."""
+    adapter = TypeAdapter(hint)
+    for data in (json.dumps(document), document)[: 1 if isinstance(document, str) else 2]:
+        try:
+            adapter.validate_json(data) if isinstance(data, str) else adapter.validate_python(data)
+        except pydantic.ValidationError as failure:
+            errors = failure.errors()
+        else:
+            continue
+        vague = ("missing", "union_tag_invalid", "union_tag_not_found")
+        inputs = [error["input"] for error in errors if error["type"] not in vague]
+        found = []
+        for violation in refusal(adapter, data).details["violations"]:
+            pointer = violation["field"]
+            if (
+                violation["message"].startswith("Required field is missing")
+                and violation["actual"] is None
+            ):
+                assert isinstance(resolve(document, pointer.rpartition("/")[0]), dict | list)
+                with pytest.raises(LookupError):
+                    resolve(document, pointer)
+                continue
+            value = resolve(document, pointer)
+            if violation["expected"].startswith("key: "):
+                value = pointer.rpartition("/")[2].replace("~1", "/").replace("~0", "~")
+            found.append(value)
+            assert value in inputs or any(error["type"] in vague for error in errors)
+            assert violation["actual"] == {dict: "object", list: "array"}.get(type(value), value)
+        assert all(value in found for value in inputs)
+
+
+@settings(max_examples=500)
+@given(CASES)
+def test_every_pointer_resolves_to_the_faulty_value(case):
+    check_pointers(*case)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"", "empty"),
+        (b" \n", "empty"),
+        (b'{"a": 1,\n "b"}', "line 2 column 5"),
+        (b"\x89PNG\xff\xfe", "binary"),
+        ('{"a": "é"}'.encode("cp1252"), "UTF-8"),
+        (b"[" * 100_000, "nested too deeply"),
+        (b'"\\ud83d"', "escape"),
+        ('"\ud83d"', "UTF-8"),
+        (b'{"a": NaN}', "line 1 column 7"),
+        (b"1" * 5000, "out of range"),
+    ],
+)
+def test_what_is_not_json_names_the_cause(body, cause):
+    (violation,) = sent(refusal(Any, body))["details"]["violations"]
+    assert violation["field"] == ""
+    assert cause in violation["message"]
+
+
+def test_odd_numbers_are_shown():
+    assert faults(list[int], b"[1e999, NaN]") == [
+        ("/0", "finite number", "Infinity"),
+        ("/1", "finite number", "NaN"),
+    ]
+    assert validate(str, b'"NaN"') == "NaN"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_other_unicode_encodings_are_read(encoding):
+    assert validate(list[str], '[\r\n"é"]'.encode(encoding)) == ["é"]
+
+
+def test_a_thousand_are_listed_and_the_rest_counted():
+    assert "total" not in sent(refusal(list[int], ["x"] * 1000))["details"]
+    details = sent(refusal(list[int], ["x"] * 1001))["details"]
+    assert (len(details["violations"]), details["total"]) == (1000, 1001)
+
+
+@pytest.mark.parametrize("key", ["k" * 55_000, "é" * 400])
+def test_the_response_stays_within_its_size(key):
+    error = refusal(dict[str, list[int]], {key: ["\0" * 300] * 2000})
+    assert len(render(error).body) <= 256 * 1024
+    assert all(
+        v["field"] == "" or resolve({key: [0] * 2000}, v["field"]) == 0
+        for v in error.details["violations"]
+    )
+
+
+def test_a_million_errors_get_a_short_answer_without_being_listed():
+    body = '{"next":' * 20 + "1" + "}" * 20
+    tracemalloc.start()
+    error = refusal(Left, body)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    (violation,) = error.details["violations"]
+    assert (violation["field"], "1048576" in violation["message"]) == ("", True)
+    assert peak < 10_000_000
+
+
+def test_a_recursive_unions_errors_merge():
+    assert faults(Left, '{"next":' * 12 + "1" + "}" * 12) == [("/next" * 12, "object", 1)]
