@@ -12,7 +12,8 @@ from types import SimpleNamespace
 
 HERE = Path(__file__).parent
 _GUNICORN = (
-"gunicorn --bind 127.0.0.1:{port} --workers {workers} --graceful-timeout 1 --no-control-socket")
+    "gunicorn --bind 127.0.0.1:{port} --workers {workers} --graceful-timeout 1 --no-control-socket"
+)
 _GRANIAN = "granian --host 127.0.0.1 --port {port} --workers {workers} --workers-kill-timeout 1"
 COMMANDS = {
     "uvicorn": "uvicorn --host 127.0.0.1 --port {port} --workers {workers} --no-access-log"

@@ -81,9 +81,7 @@ def _check_only(value: object, check: ValidatorFunctionWrapHandler) -> object:
 
 _T = TypeVar("_T")
 # An optional member may be left out, but not be null.
-_Optional: TypeAlias = Annotated[
-    _T | None, GetPydanticSchema(_without_null), SerializeAsAny()
-]
+_Optional: TypeAlias = Annotated[_T | None, GetPydanticSchema(_without_null), SerializeAsAny()]
 _Uri = Annotated[str, _format("string (URI format)", "Invalid URI", _is_uri)]
 _SemVer = Annotated[str, _format("string (SemVer format)", "Invalid version", _SEMVER.fullmatch)]
 _Version = Annotated[str, _format(VERSION_PHRASE, VERSION_MESSAGE, VERSION.fullmatch)]

@@ -17,7 +17,7 @@ from ._core.errors import SkillError
 from ._core.mapping import http_error
 from ._hooks import django_shared
 from ._hooks.django_forms import Fault, from_faults, is_password
-from ._validation.refusals import JSON_ERRORS, unreadable
+from ._validation.refusals import json_fault, unreadable
 
 __all__ = ["exception_handler"]
 
@@ -39,10 +39,10 @@ def _translate(exc: Exception, request: Any) -> SkillError | None:
         return django_shared.translate(exc, request)
     if isinstance(exc, exceptions.ValidationError):
         return _validation_error(exc.detail, request)
-    if isinstance(exc, exceptions.ParseError) and isinstance(exc.__context__, JSON_ERRORS):
-        return unreadable(exc.__context__)
+    if isinstance(exc, exceptions.ParseError) and (fault := json_fault(exc.__context__)):
+        return unreadable(fault)
     if isinstance(exc, RecursionError) and _passed_through_a_parser(exc):
-        return unreadable(exc)
+        return unreadable(json_fault(exc) or "")
     if not isinstance(exc, exceptions.APIException):
         return None
     status, headers = exc.status_code, {}

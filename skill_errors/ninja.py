@@ -20,9 +20,9 @@ from ._core.violation import escape
 from ._hooks import django_shared
 from ._validation.refusals import (
     EMPTY,
-    JSON_ERRORS,
     PARAMETER_LOCATIONS,
     invalid,
+    json_fault,
     listed_by_hand,
     too_many,
     unreadable,
@@ -65,7 +65,8 @@ def install(api: NinjaAPI, **options: Unpack[Options]) -> None:
         errors.ValidationError,
         *responder.known_exceptions,
     ):
-        if cls not in handlers or getattr(handlers[cls], "func", cls).__module__ == errors.__name__:
+        present = getattr(handlers.get(cls), "func", handlers.get(cls))
+        if present is None or present.__module__ == errors.__name__:
             api.add_exception_handler(cls, partial(handle, cls))
     # Ninja offers both methods for overriding.
     vars(api).update(
@@ -97,8 +98,7 @@ def _translate(api: NinjaAPI, exc: Exception, request: Any) -> SkillError | None
         return django_shared.translate(exc, request) if isinstance(exc, Http404) else None
     if str(exc.message).startswith("Cannot parse request body"):
         # Under DEBUG the message holds the exception's text.
-        known = isinstance(exc.__cause__, JSON_ERRORS)
-        return unreadable(exc.__cause__ if known else "the body cannot be parsed")
+        return unreadable(json_fault(exc.__cause__) or "the body cannot be parsed")
     wait = getattr(exc, "wait", None)
     headers = None if wait is None else {"Retry-After": str(math.ceil(wait))}
     return http_error(

@@ -1,11 +1,18 @@
 """Knowing other libraries' classes without importing them."""
 
+from functools import lru_cache
 
-def class_names(value: object) -> list[str]:
+
+def class_names(value: object) -> tuple[str, ...]:
     """List the class of `value` and its bases, nearest first, each as "package.Class"."""
-    return [f"{cls.__module__.partition('.')[0]}.{cls.__name__}" for cls in type(value).__mro__]
+    return _names(type(value))  # type: ignore[arg-type]
 
 
 def is_a(value: object, *names: str) -> bool:
     """Do as `isinstance` does, for classes named "package.Class"."""
     return not set(names).isdisjoint(class_names(value))
+
+
+@lru_cache(maxsize=256)
+def _names(cls: type) -> tuple[str, ...]:
+    return tuple(f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in cls.__mro__)

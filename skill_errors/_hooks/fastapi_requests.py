@@ -12,8 +12,8 @@ from skill_errors._core.violation import Violation
 from skill_errors._validation.expected import MISSING, OBJECT
 from skill_errors._validation.refusals import (
     EMPTY,
-    JSON_ERRORS,
     invalid,
+    json_fault,
     listed_by_hand,
     too_many,
     unreadable,
@@ -36,8 +36,8 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
     errors, body = exc.errors(), getattr(exc, "body", None)
     if exc.endpoint_ctx is None:  # the application raised it, so the route's schema does not apply
         return invalid(listed_by_hand(errors, body))
-    if isinstance(exc.__cause__, JSON_ERRORS):
-        return unreadable(exc.__cause__)
+    if exc.__cause__ and (fault := json_fault(exc.__cause__)):
+        return unreadable(fault)
     violations = too_many(len(errors)) or []
     for source, group in groupby(() if violations else errors, lambda error: error["loc"][0]):
         shape = _shape(scope, source)

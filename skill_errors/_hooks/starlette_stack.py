@@ -16,13 +16,16 @@ from skill_errors._core.errors import SkillError
 from skill_errors._core.mapping import http_error
 from skill_errors._core.names import is_a
 from skill_errors._core.responder import Options, Responder
-from skill_errors._validation.refusals import JSON_ERRORS, unreadable
+from skill_errors._validation.refusals import json_fault, unreadable
 
+from .fastapi_requests import validation_error
 from .guard import App, Receive, Scope, Send, is_failure, path_of, send_rendered
 from .starlette_guard import Guard
 from .starlette_mounts import mounted_apps
 
 _INSTALLED = "_skill_errors"
+# By name, as FastAPI need not be installed. It may be mounted in a Starlette application.
+_REQUEST_ERRORS = ("fastapi.RequestValidationError", "fastapi.WebSocketRequestValidationError")
 
 
 def install(app: Starlette, options: Options) -> Responder:
@@ -127,16 +130,10 @@ def _handlers(app: Starlette, responder: Responder) -> dict[Any, Any]:
 
 
 def _translate(exc: Exception, scope: Scope) -> SkillError | None:
-    if is_a(exc, "fastapi.RequestValidationError", "fastapi.WebSocketRequestValidationError"):
-        from .fastapi_requests import validation_error
-
-        return validation_error(exc, scope)
     if not isinstance(exc, HTTPException):
-        return None
-    if exc.detail == "There was an error parsing the body" and isinstance(
-        exc.__cause__, JSON_ERRORS
-    ):
-        return unreadable(exc.__cause__)
+        return validation_error(exc, scope) if is_a(exc, *_REQUEST_ERRORS) else None
+    if exc.detail == "There was an error parsing the body" and (fault := json_fault(exc.__cause__)):
+        return unreadable(fault)
     stock_text = exc.detail in (responses.get(exc.status_code), "Content Too Large")
     return http_error(exc.status_code, None if stock_text else exc.detail, exc.headers)
 

@@ -15,7 +15,6 @@ from .shape import Shape
 MAX_FETCHED = 50_000
 PARAMETER_LOCATIONS = ("query", "path", "header", "cookie")
 EMPTY = "the document is empty"
-JSON_ERRORS = (JSONDecodeError, UnicodeError, RecursionError)
 
 
 def invalid(violations: list[Wire], message: str | None = None) -> SkillValidationError:
@@ -31,16 +30,23 @@ def too_many(count: int) -> list[Wire] | None:
     return [Violation("", "valid document", "object", message).to_dict()]
 
 
-def unreadable(cause: object, message: str | None = None) -> SkillValidationError:
-    """Make the error for a body that is not JSON. `cause` is the parser's exception or text."""
-    if isinstance(cause, RecursionError) or "recursion limit" in str(cause):
-        cause = "the document is nested too deeply"
-    elif isinstance(cause, UnicodeError):
-        cause = "the document is binary data, or text that is not valid UTF-8"
-    elif isinstance(cause, JSONDecodeError) and not cause.doc.strip():
-        cause = EMPTY
+def unreadable(cause: str, message: str | None = None) -> SkillValidationError:
+    """Make the error for a body that is not JSON."""
     violation = Violation("", "JSON document", None, f"Invalid JSON: {cause}")
     return SkillValidationError(message, violations=[violation])
+
+
+def json_fault(exc: BaseException | None) -> str | None:
+    """Say why a JSON parser gave up, or give None if `exc` is not a parser's exception."""
+    if isinstance(exc, UnicodeError):
+        return "the document is binary data, or text that is not valid UTF-8"
+    if isinstance(exc, JSONDecodeError):
+        return str(exc) if exc.doc.strip() else EMPTY
+    if isinstance(exc, RecursionError) or str(exc).startswith("recursion limit"):
+        return "the document is nested too deeply"
+    if str(exc).startswith(("Exceeds the limit", "Out of range float")):
+        return "a number is out of range"
+    return None
 
 
 def listed_by_hand(errors: Iterable[Any], body: Any = None) -> list[Wire]:

@@ -116,6 +116,8 @@ class Report:
                 message, MAX_TEXT
             )
         phrase = PHRASES[kind]
+        if kind == "is_instance_of" and shape.expected != phrases.ANYTHING:
+            phrase = shape.expected  # parsed data meets this check where JSON meets the type's own
         if "{" in phrase:
             try:
                 phrase = phrase.format_map({k: _whole(v) for k, v in context.items()})

@@ -10,7 +10,7 @@ from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.violation import Violation
 
-from .refusals import EMPTY, invalid, too_many, unreadable
+from .refusals import EMPTY, invalid, json_fault, too_many, unreadable
 from .report import Report
 from .shape import Shape, shape_of
 from .version import VERSION, check_version
@@ -120,11 +120,12 @@ def _decode(data: bytes | bytearray | str, message: str | None = None) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeError as cause:
-        raise unreadable(cause, message) from None
+        raise unreadable(json_fault(cause) or "", message) from None
 
 
 def _parse(text: str, message: str | None = None, *, allow_nan: bool) -> Any:
     try:
         return from_json(text.encode(), allow_inf_nan=allow_nan)
     except ValueError as cause:
-        raise unreadable(cause if text.strip() else EMPTY, message) from None
+        fault = (json_fault(cause) or str(cause)) if text.strip() else EMPTY
+        raise unreadable(fault, message) from None

@@ -1,0 +1,187 @@
+"""Starlette, FastAPI and the generic ASGI middleware."""
+
+import json
+
+import fastapi_problem.handler
+import fastapi_problem_details
+import starlette_problem.handler
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette_problem.error import ForbiddenProblem
+
+import skill_errors.asgi
+import skill_errors.fastapi
+import skill_errors.starlette
+import work
+from harness import Race, Target, asgi
+
+PEERS = ("fastapi-problem", "fastapi-problem-details")
+
+
+def _ready():
+    return Response(work.READY, 403, media_type="application/json")
+
+
+def _problem():
+    raise ForbiddenProblem(work.MESSAGE, **work.details())
+
+
+def _problem_details():
+    raise fastapi_problem_details.ProblemException(403, detail=work.MESSAGE, **work.details())
+
+
+def _by_hand(app):
+    async def handle(request, exc):
+        return JSONResponse(exc.envelope(), exc.status, work.NO_STORE)
+
+    app.add_exception_handler(work.HandError, handle)
+
+
+def _floor(app):
+    async def handle(request, exc):
+        return Response(work.READY, 400, media_type="application/json")
+
+    app.add_exception_handler(RequestValidationError, handle)
+
+
+def _fastapi_problem(app):
+    handler = fastapi_problem.handler
+    handler.add_exception_handler(app, handler.new_exception_handler())
+
+
+class _PassOn:
+    def __init__(self, app):
+        self.app = app
+
+    async def __call__(self, scope, receive, send):
+        await self.app(scope, receive, send)
+
+
+class _AddHeader(_PassOn):
+    async def __call__(self, scope, receive, send):
+        async def add(message):
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"x-served-by", b"benchmark")]
+            await send(message)
+
+        await self.app(scope, receive, add)
+
+
+def _starlette(setup, fail, middleware=()):
+    async def ok(request):
+        return JSONResponse({"ok": True})
+
+    async def error(request):
+        return fail()
+
+    async def crash(request):
+        work.crash()
+
+    routes = [Route("/ok", ok), Route("/error", error), Route("/crash", crash)]
+    app = Starlette(routes=routes, middleware=[Middleware(cls) for cls in middleware])
+    setup(app)
+    return app
+
+
+def _fastapi(setup, fail):
+    app = FastAPI()
+
+    @app.get("/ok")
+    async def ok():
+        return {"ok": True}
+
+    @app.get("/error")
+    async def error():
+        return fail()
+
+    @app.get("/crash")
+    async def crash():
+        work.crash()
+
+    @app.post("/order")
+    async def order(order: work.Order):
+        return {"ok": True}
+
+    setup(app)
+    return app
+
+
+def _raw(fail):
+    async def app(scope, receive, send):
+        if scope["path"] == "/error":
+            fail()
+        await Response(work.OK)(scope, receive, send)
+
+    return app
+
+
+def _raw_by_hand(app):
+    async def call(scope, receive, send):
+        try:
+            await app(scope, receive, send)
+        except work.HandError as exc:
+            await JSONResponse(exc.envelope(), exc.status, work.NO_STORE)(scope, receive, send)
+
+    return call
+
+
+def _race(name, apps, names, request, *targets):
+    return Race(name, {key: asgi(apps[key], *request) for key in names or apps}, targets)
+
+
+def _usual(framework, apps, peers, success, above_floor):
+    targets = (Target("by hand", 1), Target(peers, above_floor, above="bare"))
+    yield _race(f"{framework}: success", apps, None, ("/ok", 200), Target("bare", success))
+    yield _race(f"{framework}: raised 403", apps, None, ("/error", 403), *targets)
+    yield _race(f"{framework}: unknown route", apps, ("bare", "ours", *peers), ("/none", 404))
+    yield _race(f"{framework}: crash", apps, ("bare", "ours", *peers), ("/crash", 500))
+
+
+def races():
+    install = skill_errors.starlette.install
+    apps = {
+        "bare": _starlette(id, _ready),
+        "ours": _starlette(install, work.deny),
+        "by hand": _starlette(_by_hand, work.deny_by_hand),
+        "starlette-problem": _starlette(starlette_problem.handler.add_exception_handler, _problem),
+    }
+    yield from _usual("Starlette", apps, ("starlette-problem",), 1.15, 1 / 20)
+    for name, cls in (("pass `send` on", _PassOn), ("add a header", _AddHeader)):
+        apps = {
+            "bare": _starlette(id, _ready, [cls] * 5),
+            "ours": _starlette(install, work.deny, [cls] * 5),
+        }
+        yield _race(
+            f"Starlette: success behind 5 middlewares that {name}", apps, None, ("/ok", 200)
+        )
+
+    apps = {
+        "bare": _fastapi(_floor, _ready),
+        "ours": _fastapi(skill_errors.fastapi.install, work.deny),
+        "by hand": _fastapi(_by_hand, work.deny_by_hand),
+        "fastapi-problem": _fastapi(_fastapi_problem, _problem),
+        "fastapi-problem-details": _fastapi(fastapi_problem_details.init_app, _problem_details),
+    }
+    yield from _usual("FastAPI", apps, PEERS, 1.05, 1 / 3)
+    for count, limit in ((3, 2 / 3), (100, 1 / 2), (1000, 1 / 2), (10_000, None)):
+        request = ("/order", (400, 422), work.order(count, "many"))
+        targets = [Target(PEERS, limit)] if limit else []
+        yield _race(
+            f"FastAPI: {count} violations", apps, ("bare", "ours", *PEERS), request, *targets
+        )
+    for name, line in (("missing", {"sku": "A"}), ("not an object", "A")):
+        body = json.dumps({"customer": "c-1", "lines": [line] * 100}).encode()
+        request = ("/order", (400, 422), body)
+        yield _race(f"FastAPI: 100 violations, {name}", apps, ("bare", "ours", *PEERS), request)
+
+    apps = {
+        "bare": _raw(id),
+        "ours": skill_errors.asgi.SkillErrorMiddleware(_raw(work.deny)),
+        "by hand": _raw_by_hand(_raw(work.deny_by_hand)),
+    }
+    yield _race("ASGI: success", apps, None, ("/ok", 200))
+    yield _race("ASGI: raised 403", apps, ("ours", "by hand"), ("/error", 403))

@@ -1,0 +1,268 @@
+import logging
+import sys
+import types
+
+import pytest
+from asgiref.sync import SyncToAsync
+from django import forms
+from django.core import exceptions, mail
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.signals import got_request_exception
+from django.http import Http404, HttpResponse, HttpResponseNotAllowed
+from django.urls import path
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext_lazy
+from django.views import View
+
+from sites import MIDDLEWARE, django_site
+from skill_errors import AuthRequiredError, EndpointUnreachableError, ExecutionTimeoutError
+from skill_errors.django import error_response, validation_error
+from support import SECRET, brief, raises, sent
+
+COMMON = "django.middleware.common.CommonMiddleware"
+_made = sys.modules["made_middleware"] = types.ModuleType("made_middleware")
+
+
+def named(middleware):
+    """Give a middleware a dotted name, for the MIDDLEWARE setting."""
+    setattr(_made, f"m{id(middleware)}", middleware)
+    return f"made_middleware.m{id(middleware)}"
+
+
+def hook(name, function):
+    return named(type("Hook", (MiddlewareMixin,), {name: staticmethod(function)}))
+
+
+def function_style(get_response):
+    def middleware(request):
+        response = get_response(request)
+        response.set_cookie("seen", "yes")
+        return response
+
+    return middleware
+
+
+class Opaque:
+    """Keeps `get_response` where we cannot find it."""
+
+    def __init__(self, get_response):
+        self.kept = [get_response]
+
+    def __call__(self, request):
+        return self.kept[0](request)
+
+
+def ok(request):
+    return HttpResponse("ok")
+
+
+@pytest.fixture(params=[WSGIHandler, ASGIHandler])
+def make(request):
+    def make(view=ok, below=(), **settings):
+        patterns = [path("", view), path("folder/", ok)]
+        return django_site(patterns, request.param, [MIDDLEWARE, *below], **settings)
+
+    return make
+
+
+@pytest.fixture
+def reports():
+    """Count the crash signals, and the emails to ADMINS."""
+    signals, mail.outbox = [], []
+
+    def note(**_):
+        signals.append(1)
+
+    got_request_exception.connect(note)
+    yield lambda: (len(signals), len(mail.outbox))
+    got_request_exception.disconnect(note)
+
+
+def error(response):
+    return response.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("exc", "count"),
+    [
+        (KeyError(), 1),
+        (EndpointUnreachableError(), 0),
+        (ExecutionTimeoutError(), 0),
+        (Http404(), 0),
+    ],
+)
+@pytest.mark.parametrize("where", ["view", "process_request", "process_view", "process_response"])
+def test_only_a_crash_is_signalled_and_emailed(make, reports, exc, count, where):
+    below = [COMMON, named(function_style)]
+    site = (
+        make(raises(exc), below)
+        if where == "view"
+        else make(ok, [*below, hook(where, raises(exc))])
+    )
+    response = site.get("/")
+    assert (bool(error(response)), response.cookies["seen"]) == (True, "yes")
+    assert response.headers["content-length"] == str(len(response.content))
+    assert reports() == (count, count)
+
+
+@pytest.mark.parametrize("debug", [False, True])
+@pytest.mark.parametrize(
+    ("exc", "status", "message"),
+    [
+        (Http404(SECRET), 404, "Skill was not found"),
+        (exceptions.PermissionDenied(gettext_lazy("Staff only")), 403, "Staff only"),
+        (exceptions.BadRequest("No good"), 400, "No good"),
+        (exceptions.SuspiciousOperation(SECRET), 400, "Request validation failed"),
+        (exceptions.RequestDataTooBig(SECRET), 400, "The request body is too large"),
+        (AuthRequiredError(gettext_lazy("Log in")), 401, "Log in"),
+    ],
+)
+def test_djangos_exceptions_wherever_they_are_raised(make, debug, exc, status, message):
+    for site in (
+        make(raises(exc), DEBUG=debug),
+        make(ok, [hook("process_request", raises(exc))], DEBUG=debug),
+    ):
+        response = site.get("/")
+        assert (response.status_code, error(response)["message"]) == (status, message)
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_unknown_url_wrong_method_csrf_and_bad_host(make, debug, caplog):
+    class Only(View):
+        def get(self, request):
+            return HttpResponse()
+
+    below = [
+        "django.middleware.gzip.GZipMiddleware",
+        "corsheaders.middleware.CorsMiddleware",
+        named(function_style),
+        COMMON,
+        "django.middleware.csrf.CsrfViewMiddleware",
+    ]
+    site = make(Only.as_view(), below, DEBUG=debug, CORS_ALLOW_ALL_ORIGINS=True)
+    origin = {"Origin": "https://agent.example"}
+    for response, code in [
+        (site.get("/nowhere", headers=origin), "SKILL_NOT_FOUND"),
+        (site.request("TRACE", "/", headers=origin), "METHOD_NOT_ALLOWED"),
+        (site.post("/", headers=origin), "PERMISSION_DENIED"),
+        (site.get("/", headers=origin | {"Host": "other.example"}), "VALIDATION_ERROR"),
+    ]:
+        assert (error(response)["code"], "ALLOWED_HOSTS" in response.text) == (code, False)
+        assert response.headers["access-control-allow-origin"] == "*"
+        assert "seen=yes" in response.headers["set-cookie"]
+        assert ("allow" in response.headers) == (code == "METHOD_NOT_ALLOWED")
+    assert any(record.name == "django.security.DisallowedHost" for record in caplog.records)
+    assert site.get("/folder").status_code == 301
+
+
+def test_debug_keeps_the_debugger_for_a_crash(make):
+    response = make(raises(KeyError()), DEBUG=True).get("/")
+    assert (response.status_code, "Traceback" in response.text) == (500, True)
+
+
+@pytest.mark.parametrize("status", [400, 403, 404, 405, 500])
+def test_own_responses_are_never_rewritten(make, status):
+    def mine(*_):
+        return (
+            HttpResponseNotAllowed([], "mine")
+            if status == 405
+            else HttpResponse("mine", status=status)
+        )
+
+    assert make(mine).get("/").text == "mine"
+    assert make(ok, [hook("process_request", mine)]).get("/nowhere").text == "mine"
+    assert make(raises(KeyError()), [hook("process_response", mine)]).get("/").text == "mine"
+    assert (
+        make(raises(AuthRequiredError()), [hook("process_exception", mine)]).get("/").text == "mine"
+    )
+
+
+def test_paths_keeps_the_sites_error_pages(make):
+    def page(request, exception=None):
+        return HttpResponse("page", status=404 if exception else 500)
+
+    urls = {"handler404": staticmethod(page), "handler500": staticmethod(page)}
+    site = make(raises(KeyError()), urls=urls, SKILL_ERRORS={"paths": ["/skills"]})
+    assert (site.get("/").text, site.get("/x").text) == ("page", "page")
+    assert error(site.get("/skills/x"))["code"] == "SKILL_NOT_FOUND"
+    assert error(make(raises(KeyError()), urls=urls).get("/"))["code"] == "INTERNAL_ERROR"
+
+
+def test_below_a_middleware_that_hides_its_link_errors_are_still_envelopes(make):
+    below = [named(Opaque), hook("process_view", raises(AuthRequiredError()))]
+    assert error(make(ok, below).get("/"))["code"] == "AUTH_REQUIRED"
+    assert error(make(ok, below).get("/nowhere"))["code"] == "SKILL_NOT_FOUND"
+    assert error(make(raises(KeyError()), below[:1]).get("/"))["code"] == "INTERNAL_ERROR"
+
+
+def test_error_response_serves_middleware_above_ours(reports):
+    exc = EndpointUnreachableError(headers=[("Set-Cookie", "a=1"), ("Set-Cookie", "b=2")])
+    above = hook("process_request", lambda request: error_response(request, exc))
+    response = django_site([], middleware=[above, MIDDLEWARE]).get("/")
+    assert (response.status_code, dict(response.cookies), reports()) == (
+        503,
+        {"a": "1", "b": "2"},
+        (0, 0),
+    )
+
+
+def test_success_under_asgi_takes_no_extra_thread_hop():
+    async def view(request):
+        return HttpResponse()
+
+    def hops(middleware):
+        site, calls = django_site([path("", view)], ASGIHandler, middleware), []
+        sys.setprofile(lambda frame, *_: calls.append(frame.f_code))
+        try:
+            site.get("/")
+        finally:
+            sys.setprofile(None)
+        return calls.count(SyncToAsync.__init__.__code__) + calls.count(
+            SyncToAsync.__call__.__code__
+        )
+
+    assert hops([MIDDLEWARE]) == hops([]) > 0
+
+
+def test_a_deliberate_5xx_is_logged_as_a_warning(make, caplog):
+    make(raises(EndpointUnreachableError())).get("/")
+    assert [r.levelno for r in caplog.records if r.name == "django.request"] == [logging.WARNING]
+
+
+class SignUp(forms.Form):
+    age = forms.IntegerField(min_value=18)
+    count = forms.IntegerField()
+    plan = forms.ChoiceField(choices=[("a", "A"), ("Group", [("b", "B")])])
+    name = forms.CharField()
+    pin = forms.CharField(min_length=99, widget=forms.PasswordInput)
+
+    def clean(self):
+        raise exceptions.ValidationError(f"{self.data['p-pin']} is too weak")
+
+
+def test_a_forms_errors_become_violations():
+    form = SignUp({"p-age": "3", "p-count": "x", "p-plan": "c", "p-pin": SECRET}, prefix="p")
+    violations = sent(validation_error(form))["details"]["violations"]
+    assert brief(violations) == [
+        ("/p-age", "at least 18", "3"),
+        ("/p-count", "integer", "x"),
+        ("/p-plan", "one of: a, b", "c"),
+        ("/p-name", "string", None),
+        ("/p-pin", "length of at least 99", "[redacted]"),
+        ("", "object (see message)", "object"),
+    ]
+    assert violations[-1]["message"] == "[redacted] is too weak"
+
+
+def test_djangos_validation_error_is_a_crash_until_it_is_mapped(make):
+    exc = exceptions.ValidationError({"a/b": ["Bad", "Worse"], "__all__": "Clash"})
+    assert make(raises(exc)).get("/").status_code == 500
+    mapped = {"exceptions": {exceptions.ValidationError: validation_error}}
+    violations = error(make(raises(exc), SKILL_ERRORS=mapped).get("/"))["details"]["violations"]
+    assert [(v["field"], v["message"]) for v in violations] == [
+        ("/a~1b", "Bad"),
+        ("/a~1b", "Worse"),
+        ("", "Clash"),
+    ]
+    assert validation_error(exc, {"a/b": 1}).details["violations"][0]["actual"] == 1

@@ -1,0 +1,128 @@
+import io
+import sys
+from wsgiref.util import FileWrapper, setup_testing_defaults
+from wsgiref.validate import validator
+
+import fastapi
+import flask
+import pytest
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.wsgi import WSGIHandler
+from starlette.applications import Starlette
+from starlette.middleware.gzip import GZipMiddleware
+from werkzeug.middleware.proxy_fix import ProxyFix
+
+import sites
+from skill_errors import PermissionDeniedError, asgi, wsgi
+from support import raises
+
+TEXT = [("Content-Type", "text/plain")]
+
+
+def call(app, **environ):
+    """Call `app` through the standard library's checker of the WSGI rules."""
+    setup_testing_defaults(environ)
+    statuses, written = [], []
+
+    def start_response(status, headers, exc_info=None):
+        statuses.append(status)
+        return written.append
+
+    body = validator(wsgi.SkillErrorMiddleware(app))(environ | {"QUERY_STRING": ""}, start_response)
+    try:
+        written += body
+    finally:
+        body.close()
+    return statuses, b"".join(written)
+
+
+@pytest.mark.parametrize(
+    ("middleware", "make", "advice"),
+    [
+        (asgi, Starlette, "skill_errors.starlette.install"),
+        (asgi, lambda: GZipMiddleware(fastapi.FastAPI()), "skill_errors.fastapi.install"),
+        (asgi, ASGIHandler, "MIDDLEWARE"),
+        (wsgi, WSGIHandler, "MIDDLEWARE"),
+        (wsgi, lambda: flask.Flask(__name__), "SkillErrors"),
+        (wsgi, lambda: ProxyFix(flask.Flask(__name__).wsgi_app), "SkillErrors"),
+    ],
+)
+def test_wrapping_a_whole_framework_names_the_right_call(middleware, make, advice):
+    with pytest.raises(TypeError, match=advice):
+        middleware.SkillErrorMiddleware(make())
+
+
+@pytest.mark.parametrize("site", [sites.asgi, sites.wsgi])
+def test_outside_paths_a_crash_is_left_to_the_server(site):
+    with pytest.raises(KeyError):
+        site(raises(KeyError()), paths=["/other"]).post(raising=True)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_status_is_given_once_and_the_body_is_closed_once(fails):
+    closed = []
+
+    class Body:
+        def __iter__(self):
+            yield b""
+            if fails:
+                raise PermissionDeniedError
+            yield b"ok"
+
+        def close(self):
+            closed.append(True)
+
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        return Body()
+
+    assert (call(app)[0], closed) == (["403 Forbidden" if fails else "200 OK"], [True])
+
+
+def test_an_error_after_the_first_chunk_is_raised_on():
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        yield b"first"
+        raise PermissionDeniedError
+
+    with pytest.raises(PermissionDeniedError):
+        call(app)
+
+
+def test_write_works_and_ends_the_chance_to_answer():
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)(b"a")
+        if environ["PATH_INFO"] == "/fail":
+            raise PermissionDeniedError
+        return [b"b"]
+
+    assert call(app) == (["200 OK"], b"ab")
+    with pytest.raises(PermissionDeniedError):
+        call(app, PATH_INFO="/fail", SCRIPT_NAME="")
+
+
+def test_the_application_may_change_its_mind():
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        try:
+            raise KeyError
+        except KeyError:
+            start_response("500 Mine", TEXT, sys.exc_info())
+        return [b"mine"]
+
+    assert call(app) == (["500 Mine"], b"mine")
+
+
+def test_the_servers_file_wrapper_comes_back_unread():
+    wrapper = FileWrapper(io.BytesIO(b"file"))
+
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        return wrapper
+
+    body = wsgi.SkillErrorMiddleware(app)({"wsgi.file_wrapper": FileWrapper}, lambda *_: None)
+    assert (body is wrapper, list(body)) == (True, [b"file"])
+
+
+def test_head_has_no_body():
+    assert call(raises(PermissionDeniedError()), REQUEST_METHOD="HEAD") == (["403 Forbidden"], b"")

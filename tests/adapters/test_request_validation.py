@@ -1,0 +1,296 @@
+"""The frameworks' own request validation gives what `validate` gives."""
+
+import datetime
+import json
+from typing import Annotated, Literal
+
+import fastapi
+import pytest
+from django.urls import path
+from fastapi.exceptions import RequestValidationError
+from hypothesis import given, settings
+from pydantic import BaseModel, Field, SecretStr, field_validator
+from starlette.testclient import TestClient, WebSocketDenialResponse
+
+import sites
+
+# isort: split
+import ninja
+from rest_framework.views import APIView
+
+import skill_errors.fastapi
+import skill_errors.ninja
+from skill_errors import SkillValidationError, validate
+from strategies import CASES
+from support import SECRET, brief, faults, raises
+
+JSON = {"Content-Type": "application/json"}
+
+
+class Line(BaseModel):
+    quantity: int = Field(gt=0, alias="qty")
+
+
+class Order(BaseModel):
+    lines: list[Line]
+    note: int | str
+    day: datetime.date
+    plan: Literal["a", "b"]
+    pin: SecretStr = Field(min_length=99)
+    password: str = ""
+
+    @field_validator("password")
+    @classmethod
+    def weak(cls, password):
+        raise ValueError(f"{password} is weak")
+
+
+def on_fastapi(endpoint, route="/run", **keywords):
+    app = fastapi.FastAPI()
+    app.post(route, **keywords)(endpoint)
+    skill_errors.fastapi.install(app)
+    return sites.Site(app)
+
+
+def on_ninja(endpoint, route="/run"):
+    api = sites.ninja_api()
+    api.post(route)(endpoint)
+    skill_errors.ninja.install(api)
+    return sites.django_site([path("", api.urls)])
+
+
+def native(name, hint):
+    def fastapi_endpoint(body: Annotated[hint, fastapi.Body()]):
+        pass
+
+    def ninja_endpoint(request, credentials: ninja.Body[hint]):
+        pass
+
+    class Parse(APIView):
+        def post(self, request):
+            validate(hint, request.data)
+
+    if name == "drf":
+        return sites.django_site([path("run", Parse.as_view())])
+    return on_fastapi(fastapi_endpoint) if name == "fastapi" else on_ninja(ninja_endpoint)
+
+
+def violations(response):
+    assert (response.status_code, SECRET in response.text) == (400, False)
+    return response.json()["error"]["details"]["violations"]
+
+
+def located(response):
+    return sorted(
+        (v.get("in", "body"), *short) for v in violations(response) for short in brief([v])
+    )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {
+            "lines": [{"qty": 0}, {}, 5],
+            "note": [],
+            "day": "x",
+            "plan": "c",
+            "pin": SECRET,
+            "password": SECRET,
+        },
+        {"lines": {}, "day": None},
+        [],
+        5,
+    ],
+)
+def test_one_body_gives_the_same_violations_everywhere(body, caplog):
+    everywhere = [build(lambda raw: validate(Order, raw)) for build in sites.SITES.values()]
+    everywhere += [native(name, Order) for name in ("fastapi", "ninja", "drf")]
+    for site in everywhere:
+        assert brief(violations(site.post(json=body))) == faults(Order, json.dumps(body))
+    assert SECRET not in caplog.text
+
+
+@settings(max_examples=100)
+@given(CASES)
+def test_fastapi_agrees_with_validate_on_generated_models(case):
+    hint, document = case
+    try:
+        validate(hint, json.dumps(document))
+    except SkillValidationError as error:
+        listed = violations(native("fastapi", hint).post(json=document))
+        assert sorted(map(str, brief(listed))) == sorted(
+            map(str, brief(error.details["violations"]))
+        )
+
+
+@pytest.mark.parametrize("name", ["fastapi", "ninja", "drf"])
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b'{"a" 1}', "line 1 column 6"),
+        (b"\x89PNG\xff", "binary"),
+        (b"[" * 10**6, "nested too deeply"),
+        (b" ", "empty"),
+    ],
+    ids=["malformed", "binary", "deep", "blank"],
+)
+def test_what_is_not_json_names_the_cause(name, body, cause):
+    (violation,) = violations(native(name, Line).post(content=body, headers=JSON))
+    assert (violation["field"], cause in violation["message"]) == ("", True)
+
+
+@pytest.mark.parametrize("name", ["fastapi", "ninja"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b'{"qty": NaN}',
+        b'{"qty": 1e999}',
+        b'{"qty": "\\ud83d"}',
+        b'{"qty": 1%s}' % (b"0" * 5000),
+    ],
+    ids=range(5),
+)
+def test_odd_values_are_400(name, body):
+    assert len(violations(native(name, Line).post(content=body, headers=JSON))) == 1
+
+
+def test_fastapi_names_a_wrong_content_type_and_echoes_nothing():
+    response = native("fastapi", Line).post(
+        content=f"password={SECRET}", headers={"Content-Type": "text/plain"}
+    )
+    assert "Content-Type: application/json" in violations(response)[0]["message"]
+
+
+PARAMETERS = {
+    "url": "/run/x?ids=1&ids=two&limit=0",
+    "headers": {"X-Count": SECRET, "Cookie": f"session={SECRET}"},
+    "data": {"age": "old", "api_key": SECRET},
+}
+IN_PARAMETERS = [
+    ("body", "/age", "integer", "old"),
+    ("body", "/api_key", "integer", "[redacted]"),
+    ("cookie", "/session", "integer", "[redacted]"),
+    ("header", "/X-Count", "integer", "[redacted]"),
+    ("path", "/number", "integer", "x"),
+    ("query", "/ids", "integer", "two"),
+    ("query", "/limit", "greater than 0", "0"),
+    ("query", "/sort", "one of: up, down", None),
+]
+
+
+class Page(BaseModel):
+    limit: int = Field(gt=0)
+    sort: Literal["up", "down"]
+
+
+class Form(BaseModel):
+    age: int
+    api_key: int
+
+
+def test_fastapis_parameters():
+    def page(page: Annotated[Page, fastapi.Query()]):
+        pass
+
+    def endpoint(
+        number: int,
+        ids: Annotated[list[int], fastapi.Query()],
+        count: Annotated[int, fastapi.Header(alias="X-Count")],
+        session: Annotated[int, fastapi.Cookie()],
+        form: Annotated[Form, fastapi.Form()],
+    ):
+        pass
+
+    app, router = fastapi.FastAPI(), fastapi.APIRouter()
+    router.post("/run/{number}")(endpoint)
+    app.include_router(router, dependencies=[fastapi.Depends(page)])
+    skill_errors.fastapi.install(app)
+    assert located(sites.Site(app).post(**PARAMETERS)) == IN_PARAMETERS
+
+
+def test_ninjas_parameters():
+    def endpoint(
+        request,
+        number: int,
+        ids: ninja.Query[list[int]],
+        page: ninja.Query[Page],
+        session: ninja.Cookie[int],
+        form: ninja.Form[Form],
+        count: int = ninja.Header(alias="X-Count"),
+    ):
+        pass
+
+    assert located(on_ninja(endpoint, "/run/{number}").post(**PARAMETERS)) == IN_PARAMETERS
+
+
+def test_ninjas_schema_class():
+    class Item(ninja.Schema):
+        count: int
+        name: str
+
+    site = native("ninja", list[Item])
+    assert brief(violations(site.post(json=[{"count": "x"}, 5]))) == [
+        ("/0/count", "integer", "x"),
+        ("/0/name", "string", None),
+        ("/1", "object", 5),
+    ]
+
+
+def test_several_body_parameters():
+    def fastapi_endpoint(first: Line, second: Line):
+        pass
+
+    def ninja_endpoint(request, first: Line, second: Line):
+        pass
+
+    for site in (on_fastapi(fastapi_endpoint), on_ninja(ninja_endpoint)):
+        listed = brief(violations(site.post(json={"first": {"qty": "x"}})))
+        assert listed == [("/first/qty", "integer", "x"), ("/second", "object", None)]
+        assert brief(violations(site.post(json=[1]))) == [("", "object", "array")]
+
+
+def test_fastapis_form_fields_and_files():
+    def endpoint(tags: Annotated[list[int], fastapi.Form()], file: fastapi.UploadFile):
+        pass
+
+    listed = brief(violations(on_fastapi(endpoint).post(data={"tags": ["1", "x"]})))
+    assert [(field, actual) for field, _, actual in listed] == [("/tags/1", "x"), ("/file", None)]
+
+
+def test_errors_that_the_application_lists_itself():
+    errors = [
+        {"type": "value_error", "loc": ("body", "a", 0), "msg": "Bad", "input": 1},
+        {"type": "missing", "loc": ("query", "q"), "msg": "Field required"},
+        {"loc": ["password"], "msg": f"Not {SECRET}", "input": SECRET},
+    ]
+    for site in (
+        sites.fastapi_installed(raises(RequestValidationError(errors))),
+        sites.ninja_site(raises(ninja.errors.ValidationError(errors))),
+    ):
+        listed = [(v["field"], v["actual"], v.get("in")) for v in violations(site.post())]
+        assert listed == [
+            ("/a/0", 1, None),
+            ("/q", None, "query"),
+            ("/password", "[redacted]", None),
+        ]
+
+
+def test_a_response_that_breaks_its_model_is_a_crash():
+    assert on_fastapi(lambda: {"qty": 0}, response_model=Line).post().json()["error"]["code"] == "INTERNAL_ERROR"
+
+
+def test_a_websockets_parameters():
+    app = fastapi.FastAPI()
+    skill_errors.fastapi.install(app)
+
+    @app.websocket("/")
+    async def socket(websocket: fastapi.WebSocket, token: int):
+        pass
+
+    with (
+        pytest.raises(WebSocketDenialResponse) as denial,
+        TestClient(app).websocket_connect(f"/?token={SECRET}"),
+    ):
+        pass
+    assert located(denial.value) == [("query", "/token", "integer", "[redacted]")]

@@ -1,0 +1,368 @@
+import asyncio
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import fastapi
+import pytest
+from starlette.applications import Starlette
+from starlette.background import BackgroundTask
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import ClientDisconnect
+from starlette.responses import PlainTextResponse, StreamingResponse
+from starlette.routing import Host, Mount, Route
+from starlette.testclient import TestClient, WebSocketDenialResponse
+from starlette.websockets import WebSocketDisconnect
+
+import skill_errors.fastapi
+import skill_errors.starlette
+from sites import Site
+from skill_errors import AuthRequiredError, EndpointUnreachableError, PermissionDeniedError
+from skill_errors.asgi import SkillErrorMiddleware
+from support import raises
+
+ORIGIN = {"Origin": "https://agent.example"}
+CORS = Middleware(CORSMiddleware, allow_origins=[ORIGIN["Origin"]])
+
+
+@pytest.fixture(params=[Starlette, fastapi.FastAPI])
+def make(request):
+    """Make an application of either framework, whose route `/` calls `endpoint`."""
+
+    def make(endpoint=None, *, install=True, routes=(), **keywords):
+        routes = [Route("/", endpoint or ok, methods=["GET", "POST"]), *routes]
+        app = request.param(routes=routes, **keywords)
+        if install:
+            make.install(app)
+        return app
+
+    make.install = (
+        skill_errors.starlette if request.param is Starlette else skill_errors.fastapi
+    ).install
+    return make
+
+
+async def ok(request):
+    await request.body()
+    return PlainTextResponse("ok")
+
+
+async def pass_on(request, call_next):
+    response = await call_next(request)
+    response.headers["X-Seen"] = "yes"
+    return response
+
+
+PASS_ON = Middleware(BaseHTTPMiddleware, dispatch=pass_on)
+
+
+def failing(exc):
+    def middleware(app):
+        async def call(scope, receive, send):
+            raise exc
+
+        return call
+
+    return middleware
+
+
+def code(response):
+    return response.json()["error"]["code"]
+
+
+def drive(app, kind="http"):
+    """Call `app` as a server would. Give what it sent, and what it raised."""
+    sent, incoming = [], [{"type": "http.request" if kind == "http" else "websocket.connect"}]
+
+    async def receive():
+        return incoming.pop() if incoming else await asyncio.Future()
+
+    async def send(message):
+        sent.append(message)
+
+    scope = {"type": kind, "method": "GET", "path": "/", "headers": [], "query_string": b""}
+    try:
+        asyncio.run(app(scope | {"asgi": {"spec_version": "2.4"}}, receive, send))
+    except BaseException as exc:
+        return sent, exc
+    return sent, None
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0)])
+@pytest.mark.parametrize(
+    ("exc", "status"), [(AuthRequiredError(), 401), (HTTPException(429), 429), (KeyError(), 500)]
+)
+def test_a_middlewares_error_has_cors_headers_in_any_order(make, order, exc, status):
+    app = make(install=False)
+    steps = [
+        lambda: app.add_middleware(failing(exc)),
+        lambda: app.add_middleware(CORS.cls, **CORS.kwargs),
+        lambda: make.install(app),
+    ]
+    for index in order:
+        steps[index]()
+    response = Site(app).get("/", headers=ORIGIN)
+    assert (response.status_code, "error" in response.json()) == (status, True)
+    assert response.headers["access-control-allow-origin"] == ORIGIN["Origin"]
+    assert response.headers["vary"] == "Origin"
+
+
+def test_a_crash_has_cors_headers_only_for_an_allowed_origin(make):
+    site = Site(make(raises(KeyError()), middleware=[PASS_ON, CORS, PASS_ON]))
+    assert "access-control-allow-origin" in site.get("/", headers=ORIGIN).headers
+    assert (
+        "access-control-allow-origin"
+        not in site.get("/", headers={"Origin": "https://x.example"}).headers
+    )
+
+
+def test_outer_middleware_sees_a_response(make):
+    app = make(middleware=[PASS_ON, Middleware(failing(AuthRequiredError()))])
+    response = Site(app).get("/", raising=True)
+    assert (code(response), response.headers["x-seen"]) == ("AUTH_REQUIRED", "yes")
+
+
+def closure(app):
+    async def call(scope, receive, send):
+        await app(scope, receive, send)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "mount",
+    [
+        lambda sub: Mount("/sub", sub),
+        lambda sub: Mount("/sub", GZipMiddleware(closure(sub))),
+        lambda sub: Mount("/sub", sub, middleware=[PASS_ON]),
+        lambda sub: Mount("/sub", routes=[Mount("", Starlette(routes=[Mount("", sub)]))]),
+        lambda sub: Host("localhost", Starlette(routes=[Mount("/sub", sub)])),
+    ],
+)
+@pytest.mark.parametrize(
+    ("exc", "expected"), [(AuthRequiredError(), "AUTH_REQUIRED"), (KeyError(), "INTERNAL_ERROR")]
+)
+def test_mounted_applications(make, mount, exc, expected, caplog):
+    app = make(middleware=[CORS])
+    app.router.routes.append(mount(make(raises(exc), install=False)))
+    response = Site(app).get("/sub/", headers=ORIGIN)
+    assert (code(response), "access-control-allow-origin" in response.headers) == (expected, True)
+    assert code(Site(app).get("/sub/nowhere")) == "SKILL_NOT_FOUND"
+    assert caplog.text.count("error_id") == (expected == "INTERNAL_ERROR")
+
+
+def test_a_mount_inside_an_included_router():
+    app, router = fastapi.FastAPI(), fastapi.APIRouter()
+    skill_errors.fastapi.install(app)
+    router.mount("/sub", Starlette(routes=[Route("/", raises(AuthRequiredError()))]))
+    app.include_router(router)
+    if Site(app).get("/sub/").status_code == 404:
+        pytest.skip("this FastAPI leaves a router's mounts out")
+    assert code(Site(app).get("/sub/")) == "AUTH_REQUIRED"
+
+
+def test_paths_are_read_below_the_servers_prefix(make):
+    app = make(install=False, routes=[Mount("/site", Starlette())])
+    make.install(app, paths=["/api"])
+    client = TestClient(app, root_path="/prefix")
+    assert code(client.get("/prefix/api/x")) == "SKILL_NOT_FOUND"
+    assert client.get("/prefix/site/api/x").text == "Not Found"
+
+
+def test_a_task_group(make):
+    async def fail():
+        raise PermissionDeniedError
+
+    async def endpoint(request):
+        async with anyio.create_task_group() as group:
+            group.start_soon(fail)
+
+    assert (
+        code(Site(make(endpoint, middleware=[PASS_ON])).get("/", raising=True))
+        == "PERMISSION_DENIED"
+    )
+
+
+def test_a_dependency_sees_the_error_and_it_is_sent():
+    seen = []
+
+    def session():
+        try:
+            yield
+        except PermissionDeniedError as exc:
+            seen.append(exc)
+            raise
+
+    def deny():
+        raise PermissionDeniedError
+
+    app = fastapi.FastAPI(dependencies=[fastapi.Depends(session), fastapi.Depends(deny)])
+    app.get("/")(lambda: None)
+    skill_errors.fastapi.install(app)
+    assert (code(Site(app).get("/", raising=True)), len(seen)) == ("PERMISSION_DENIED", 1)
+
+
+@pytest.mark.parametrize("middleware", [[], [PASS_ON], [CORS, PASS_ON, PASS_ON]])
+@pytest.mark.parametrize("exc", [PermissionDeniedError(), HTTPException(403), KeyError()])
+def test_an_error_in_a_stream_is_raised_on_and_the_stream_stays_open(make, middleware, exc):
+    async def chunks():
+        yield b"first"
+        raise exc
+
+    sent, raised = drive(make(lambda request: StreamingResponse(chunks()), middleware=middleware))
+    assert raised is exc
+    assert [message.get("status") for message in sent] == [200, None]
+    assert sent[-1]["more_body"]
+
+
+@pytest.mark.parametrize("middleware", [[], [PASS_ON]])
+def test_an_error_in_a_background_task_leaves_the_response_whole(make, middleware):
+    exc = PermissionDeniedError()
+    response = PlainTextResponse("ok", background=BackgroundTask(raises(exc)))
+    sent, raised = drive(make(lambda request: response, middleware=middleware))
+    assert (raised, sent[0]["status"], sent[-1].get("more_body", False)) == (exc, 200, False)
+
+
+def test_a_crash_is_sent_and_then_raised_on(make):
+    exc = KeyError()
+    sent, raised = drive(make(raises(exc)))
+    assert (raised, b"INTERNAL_ERROR" in sent[1]["body"]) == (exc, True)
+
+
+@pytest.mark.parametrize("key", [Exception, 500, 404, HTTPException, PermissionDeniedError])
+def test_the_applications_handler_wins(make, key):
+    exc = {404: HTTPException(404), HTTPException: HTTPException(409), 500: KeyError()}.get(
+        key
+    ) or key()
+    app = make(raises(exc), exception_handlers={key: lambda *_: PlainTextResponse("mine", 418)})
+    assert Site(app).get("/").text == "mine"
+
+
+def test_the_applications_handler_may_hand_an_error_back(make):
+    async def page(request, exc):
+        if request.url.path.startswith("/skills/"):
+            raise exc
+        return PlainTextResponse("page", 404)
+
+    site = Site(make(exception_handlers={404: page}))
+    assert (site.get("/x").text, code(site.get("/skills/x"))) == ("page", "SKILL_NOT_FOUND")
+
+
+def test_the_applications_try_wins_even_outside_cors(make):
+    async def catch(request, call_next):
+        with suppress(KeyError):
+            return await call_next(request)
+        return PlainTextResponse("mine", 500)
+
+    app = make(
+        raises(KeyError()), middleware=[Middleware(BaseHTTPMiddleware, dispatch=catch), CORS]
+    )
+    assert Site(app).get("/", raising=True).text == "mine"
+
+
+def test_own_responses_and_redirects_pass(make):
+    assert Site(make(lambda request: PlainTextResponse("mine", 404))).get("/").text == "mine"
+    response = Site(make(raises(HTTPException(307, headers={"Location": "/x"})))).get("/")
+    assert (response.status_code, response.headers["location"]) == (307, "/x")
+    assert "cache-control" not in response.headers
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_debug_keeps_the_debugger_for_crashes_alone(make, installed):
+    def get(exc):
+        middleware = [] if installed else [Middleware(SkillErrorMiddleware)]
+        return Site(make(raises(exc), install=installed, debug=True, middleware=middleware)).get(
+            "/"
+        )
+
+    assert "Traceback" in get(KeyError()).text
+    assert code(get(AuthRequiredError())) == "AUTH_REQUIRED"
+
+
+@pytest.mark.parametrize("where", ["app", "route", "mount"])
+@pytest.mark.parametrize("endpoint", [ok, lambda request: PlainTextResponse("unread")])
+def test_the_body_limit(make, where, endpoint):
+    pytest.importorskip("starlette.middleware.body_limit")
+    limit = {"max_body_size": 10}
+    route = Route("/x", endpoint, methods=["POST"], **(limit if where == "route" else {}))
+    mount = Mount("/m", routes=[route], **(limit if where == "mount" else {}))
+    app = make(routes=[mount], middleware=[CORS, PASS_ON], **(limit if where == "app" else {}))
+    client = TestClient(app)
+    for body in [b"x" * 11, *([iter([b"x" * 11])] if endpoint is ok else [])]:
+        response = client.post("/m/x", content=body, headers=ORIGIN)
+        assert response.json() == {
+            "error": {"code": "CONTENT_TOO_LARGE", "message": "Content too large"}
+        }
+        assert (response.status_code, "access-control-allow-origin" in response.headers) == (
+            413,
+            True,
+        )
+    assert client.post("/m/x", content=b"x").status_code == 200
+
+
+def socket_app(make, exc, accept):
+    async def endpoint(socket):
+        if accept:
+            await socket.accept()
+        raise exc
+
+    app = make(middleware=[CORS])
+    app.router.add_websocket_route("/", endpoint)
+    return app
+
+
+@pytest.mark.parametrize("exc", [AuthRequiredError(), HTTPException(401)])
+def test_a_websocket_is_denied_before_accept(make, exc):
+    client = TestClient(socket_app(make, exc, accept=False))
+    with pytest.raises(WebSocketDenialResponse) as denial, client.websocket_connect("/"):
+        pass
+    assert (denial.value.status_code, code(denial.value)) == (401, "AUTH_REQUIRED")
+
+
+@pytest.mark.parametrize("accept", [True, False])
+@pytest.mark.parametrize(
+    ("exc", "close", "reason"),
+    [
+        (AuthRequiredError(), 1008, "AUTH_REQUIRED"),
+        (EndpointUnreachableError(), 1011, "ENDPOINT_UNREACHABLE"),
+        (KeyError(), 1011, "INTERNAL_ERROR"),
+    ],
+)
+def test_a_websocket_that_cannot_be_denied_is_closed(make, exc, close, reason, accept):
+    sent, raised = drive(socket_app(make, exc, accept), "websocket")
+    assert sent[-1] == {"type": "websocket.close", "code": close, "reason": reason}
+    assert raised is (exc if isinstance(exc, KeyError) else None)
+
+
+def test_disconnects_and_cancellation_pass(make, caplog):
+    async def cancelled(request):
+        raise asyncio.CancelledError
+
+    assert isinstance(drive(make(raises(ClientDisconnect())))[1], ClientDisconnect)
+    assert isinstance(drive(make(cancelled))[1], asyncio.CancelledError)
+    sent, raised = drive(socket_app(make, WebSocketDisconnect(), accept=True), "websocket")
+    assert (len(sent), type(raised), "error_id" in caplog.text) == (1, WebSocketDisconnect, False)
+
+
+def test_a_failed_start_up_passes(make):
+    @asynccontextmanager
+    async def lifespan(app):
+        raise EndpointUnreachableError
+        yield
+
+    with pytest.raises(EndpointUnreachableError), TestClient(make(lifespan=lifespan)):
+        pass
+
+
+def test_installing_late_twice_or_on_a_wrapper_is_refused(make):
+    app = make(install=False)
+    Site(app).get("/")
+    with pytest.raises(RuntimeError, match="before the application starts"):
+        make.install(app)
+    with pytest.raises(RuntimeError, match="already installed"):
+        make.install(make())
+    with pytest.raises(TypeError, match="the application itself"):
+        make.install(GZipMiddleware(app))

@@ -1,0 +1,268 @@
+"""One table of cases. Every adapter must send the same status, headers and bytes."""
+
+import datetime
+import json
+import re
+
+import pytest
+from pydantic import BaseModel
+
+from sites import ABORTS, ROUTED, SITES
+from skill_errors import (
+    AuthRequiredError,
+    ExecutionTimeoutError,
+    PermissionDeniedError,
+    Retry,
+    SkillError,
+    SkillNotFoundError,
+    validate,
+)
+from skill_errors.client import parse_error
+from support import SECRET, examples, raises
+
+
+class QuotaError(SkillError):
+    code = "QUOTA_EXCEEDED"
+    status = 429
+
+
+class Body(BaseModel):
+    count: int
+
+
+def error(code, message, **members):
+    return {"error": {"code": code, "message": message, **members}}
+
+
+def hint(delay, attempts):
+    return {"suggested_delay_ms": delay, "max_attempts": attempts}
+
+
+def check(response, status, envelope, headers):
+    body = json.dumps(envelope, separators=(",", ":"), ensure_ascii=False).encode()
+    assert response.status_code == status
+    assert re.sub(rb'(?<="error_id":")[0-9a-f]{32}', b"0" * 32, response.content) == body
+    common = {
+        "content-type": "application/json",
+        "content-length": str(len(body)),
+        "cache-control": "no-store",
+    }
+    sent = dict(response.headers)
+    if status != 405:
+        sent.pop("allow", None)  # DRF adds it to every response
+    assert sent == common | headers
+
+
+CRASH = error("INTERNAL_ERROR", "Internal server error", details={"error_id": "0" * 32})
+DENIED = PermissionDeniedError().to_dict()
+BEARER = {"www-authenticate": 'Bearer realm="skills"'}
+EXAMPLE_HEADERS = {
+    401: {"www-authenticate": 'Bearer realm="skills", scope="skill:invoke"'},
+    503: {"retry-after": "2"},
+    504: {"retry-after": "5"},
+}
+
+# name: (what the handler does, options, status, envelope, headers)
+CASES = {
+    example.code: (
+        raises(example),
+        {},
+        example.status,
+        envelope,
+        EXAMPLE_HEADERS.get(example.status, {}),
+    )
+    for example, envelope in examples()
+} | {
+    "own code": (
+        raises(
+            QuotaError(
+                "Trop de requêtes", retry=Retry(1500, 2), headers=[("X-A", "1\r\n"), ("X-A", "2")]
+            )
+        ),
+        {},
+        429,
+        error("QUOTA_EXCEEDED", "Trop de requêtes", retry=hint(1500, 2)),
+        {"retry-after": "2", "x-a": "1%0D%0A, 2"},
+    ),
+    "odd details": (
+        raises(
+            QuotaError(
+                details={"day": datetime.date(2026, 1, 2), "nan": float("nan"), "o": object()}
+            )
+        ),
+        {},
+        429,
+        error(
+            "QUOTA_EXCEEDED",
+            "Quota exceeded",
+            details={"day": "2026-01-02", "nan": None, "o": None},
+        ),
+        {},
+    ),
+    "crash": (raises(KeyError(SECRET)), {}, 500, CRASH, {}),
+    "bare pydantic error": (lambda _: Body(count="x"), {}, 500, CRASH, {}),
+    "known group": (raises(ExceptionGroup("", [PermissionDeniedError()])), {}, 403, DENIED, {}),
+    "mixed group": (
+        raises(ExceptionGroup("", [PermissionDeniedError(), KeyError()])),
+        {},
+        500,
+        CRASH,
+        {},
+    ),
+    "validate": (
+        lambda body: validate(Body, body),
+        {},
+        400,
+        error(
+            "VALIDATION_ERROR",
+            "Request validation failed",
+            details={
+                "violations": [
+                    {
+                        "field": "/count",
+                        "expected": "integer",
+                        "actual": None,
+                        "message": "Required field is missing",
+                    }
+                ]
+            },
+        ),
+        {},
+    ),
+    "exceptions option": (
+        raises(KeyError("x")),
+        {"exceptions": {LookupError: lambda exc: SkillNotFoundError(skill_id=exc.args[0])}},
+        404,
+        error("SKILL_NOT_FOUND", "Skill 'x' was not found", details={"skill_id": "x"}),
+        {},
+    ),
+    "broken exceptions option": (
+        raises(KeyError()),
+        {"exceptions": {KeyError: raises(KeyError())}},
+        500,
+        CRASH,
+        {},
+    ),
+    "auth option": (
+        raises(AuthRequiredError("No key")),
+        {"auth": {"type": "api_key", "header": "X-Key"}},
+        401,
+        error(
+            "AUTH_REQUIRED", "No key", details={"required_auth_type": "api_key", "header": "X-Key"}
+        ),
+        {"www-authenticate": 'APIKey realm="skills"'},
+    ),
+    "edition option": (
+        raises(ExecutionTimeoutError("Late", status=408, retry=Retry(0, 0))),
+        {"edition": "ssp-1.0"},
+        408,
+        error("INVOCATION_TIMEOUT", "Late", retry=hint(0, 0)),
+        {},
+    ),
+    "raised outside paths": (
+        raises(PermissionDeniedError()),
+        {"paths": ["/other"]},
+        403,
+        DENIED,
+        {},
+    ),
+    "crash inside paths": (raises(KeyError()), {"paths": ["/run"]}, 500, CRASH, {}),
+    "received 401": (
+        raises(parse_error(401, json.dumps(error("AUTH_REQUIRED", SECRET)))),
+        {},
+        500,
+        CRASH,
+        {},
+    ),
+    "received 429": (
+        raises(parse_error(429, json.dumps(error("QUOTA", SECRET)), {"Retry-After": "7"})),
+        {},
+        502,
+        error("ENDPOINT_UNREACHABLE", "An upstream service failed", retry=hint(7000, 3)),
+        {"retry-after": "7"},
+    ),
+    "received bare 504": (
+        raises(parse_error(504, SECRET)),
+        {},
+        504,
+        error("EXECUTION_TIMEOUT", "An upstream service timed out", retry=hint(5000, 0)),
+        {},
+    ),
+}
+
+# (status, detail): envelope, headers
+FRAMEWORK_CASES = [
+    (401, "Log in", error("AUTH_REQUIRED", "Log in"), BEARER),
+    (403, None, DENIED, {}),
+    (404, None, error("SKILL_NOT_FOUND", "Skill was not found"), {}),
+    (409, "Taken", error("CONFLICT", "Taken"), {}),
+    (409, {"id": "a"}, error("CONFLICT", "Conflict", details={"id": "a"}), {}),
+    (
+        422,
+        ["a"],
+        error("VALIDATION_ERROR", "Request validation failed", details={"errors": ["a"]}),
+        {},
+    ),
+    (500, "Broken", error("INTERNAL_ERROR", "Broken"), {}),
+    (502, "Down", error("ENDPOINT_UNREACHABLE", "Down", retry=hint(2000, 0)), {}),
+    (503, "Down", error("ENDPOINT_UNREACHABLE", "Down", retry=hint(2000, 5)), {"retry-after": "2"}),
+]
+
+
+@pytest.mark.parametrize("site", SITES)
+@pytest.mark.parametrize("case", CASES)
+def test_raised(site, case):
+    action, options, *expected = CASES[case]
+    check(SITES[site](action, **options).post(json={}), *expected)
+
+
+@pytest.mark.parametrize("site", ABORTS)
+@pytest.mark.parametrize(("status", "detail", "envelope", "headers"), FRAMEWORK_CASES)
+def test_a_frameworks_own_exception(site, status, detail, envelope, headers):
+    check(SITES[site](raises(ABORTS[site](status, detail))).post(), status, envelope, headers)
+
+
+@pytest.mark.parametrize("site", ROUTED)
+def test_unknown_route_and_wrong_method(site):
+    site = SITES[site](print)
+    check(site.get("/nowhere"), 404, error("SKILL_NOT_FOUND", "Skill was not found"), {})
+    check(
+        site.get("/run"), 405, error("METHOD_NOT_ALLOWED", "Method not allowed"), {"allow": "POST"}
+    )
+
+
+@pytest.mark.parametrize("site", SITES)
+def test_success_is_untouched(site):
+    response = SITES[site](len).post()
+    assert (response.status_code, response.text, response.headers.get("cache-control")) == (
+        200,
+        "ok",
+        None,
+    )
+
+
+@pytest.mark.parametrize("site", ROUTED)
+def test_outside_paths_the_framework_answers(site, caplog):
+    site = SITES[site](raises(KeyError()), paths=["/skills"])
+    for response, status in [
+        (site.get("/skillset"), 404),
+        (site.get("/run"), 405),
+        (site.post(), 500),
+    ]:
+        assert (response.status_code, '"code"' in response.text) == (status, False)
+    assert site.get("/skills/x").json()["error"]["code"] == "SKILL_NOT_FOUND"
+    assert "error_id" not in caplog.text
+
+
+@pytest.mark.parametrize("site", SITES)
+def test_a_crash_is_logged_once_under_its_id(site, caplog):
+    error_id = SITES[site](raises(KeyError())).post().json()["error"]["details"]["error_id"]
+    (record,) = [record for record in caplog.records if record.name == "skill_errors"]
+    assert (record.levelname, error_id in record.getMessage()) == ("WARNING", True)
+    assert bool(record.exc_info) == site.startswith(("django", "drf", "ninja", "wsgi"))
+
+
+@pytest.mark.parametrize("site", sorted(set(SITES) - {"fastapi-add_middleware"}))
+def test_a_bad_option_fails_at_start_up(site):
+    with pytest.raises(Exception, match="unknown option 'pathz'"):
+        SITES[site](print, pathz=[])
