@@ -14,14 +14,16 @@ from django.core.signals import got_request_exception
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 
 from ._core.errors import SkillError
+from ._core.headers import BODY_HEADERS
 from ._core.mapping import http_error
 from ._core.render import Rendered
 from ._hooks.django_chain import relink
 from ._hooks.django_forms import validation_error
-from ._hooks.django_shared import Envelope, responder, set_headers, to_response, translate
+from ._hooks.django_shared import Envelope, responder, to_response, translate
 
 __all__ = ["SkillErrorMiddleware", "error_response", "validation_error"]
 
+_OF_THE_PAGE = BODY_HEADERS | {"etag", "expires"}
 _UNANSWERED = "_skill_errors_exception"
 
 
@@ -70,10 +72,9 @@ class SkillErrorMiddleware:
         rendered = _stand_in(request, page.status_code, exc)
         if rendered is None:
             return page
-        response = Envelope(rendered.body, status=rendered.status, headers=dict(page.items()))
-        for name in ("Content-Encoding", "ETag", "Expires"):
-            del response[name]
-        set_headers(response, rendered)
+        kept = {name: value for name, value in page.items() if name.lower() not in _OF_THE_PAGE}
+        headers = kept | dict(rendered.headers)
+        response = Envelope(rendered.body, status=rendered.status, headers=headers)
         response.cookies = page.cookies
         vars(response)["_has_been_logged"] = getattr(page, "_has_been_logged", False)
         return response

@@ -1,6 +1,7 @@
 """The adapter for DRF: "EXCEPTION_HANDLER": "skill_errors.drf.exception_handler"."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from traceback import walk_tb
 from typing import Any
 
@@ -82,29 +83,47 @@ def _validation_error(detail: Any, request: Any) -> SkillError:
             for name, values in document.lists()
         }
     faults = list(_faults(detail, (), serializer))
-    return from_faults(faults, document, list(_passwords(serializer, document)), location)
+    return from_faults(faults, document, _passwords(serializer, [document]), location)
 
 
 def _faults(detail: Any, path: tuple[Any, ...], field: Any) -> Iterator[Fault]:
     """Walk DRF's nested errors beside the serializer."""
-    if isinstance(detail, str):
-        yield Fault(path, getattr(detail, "code", None), str(detail), field)
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            if key in (api_settings.NON_FIELD_ERRORS_KEY, "__all__"):
+                yield from _faults(inner, path, field)
+            else:
+                yield from _faults(inner, (*path, key), _child(field, key))
         return
-    for key, inner in detail.items() if isinstance(detail, Mapping) else enumerate(detail):
-        is_message = isinstance(inner, str) and not isinstance(detail, Mapping)
-        if is_message or key in (api_settings.NON_FIELD_ERRORS_KEY, "__all__"):
-            yield from _faults(inner, path, field)
+    for index, inner in enumerate([detail] if isinstance(detail, str) else detail):
+        if isinstance(inner, str):
+            yield Fault(path, getattr(inner, "code", None), str(inner), field)
         else:
-            yield from _faults(inner, (*path, key), _child(field, key))
+            yield from _faults(inner, (*path, index), _child(field, index))
 
 
-def _passwords(field: Any, value: Any) -> Iterator[Any]:
-    if is_password(field):
-        yield value
-    elif field is not None and isinstance(value, Mapping | list):
-        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _passwords(_child(field, key), inner)
+def _passwords(field: Any, values: list[Any]) -> list[Any]:
+    """Find what was sent for the password fields at or below `field`, which was sent `values`."""
+    if not values or is_password(field):
+        return values
+    if hasattr(field, "child"):
+        containers = (
+            v.values() if isinstance(v, dict) else v for v in values if isinstance(v, dict | list)
+        )
+        return _passwords(field.child, list(chain.from_iterable(containers)))
+    return [
+        password
+        for name, inner in getattr(field, "fields", {}).items()
+        for password in _passwords(
+            inner, [v[name] for v in values if isinstance(v, dict) and name in v]
+        )
+    ]
 
 
-def _child(field: Any, key: object) -> Any:
-    return field.child if hasattr(field, "child") else getattr(field, "fields", {}).get(key)
+def _child(field: Any, key: Any) -> Any:
+    if hasattr(field, "child"):
+        return field.child
+    try:
+        return field.fields[key]
+    except (AttributeError, KeyError):
+        return None

@@ -1,6 +1,5 @@
 """The adapter for Flask: `SkillErrors(app)`."""
 
-from functools import partial
 from typing import Any, Unpack
 
 from ._hooks.extras import require
@@ -36,13 +35,24 @@ class SkillErrors:
             return
         if "skill_errors" in app.extensions:
             raise RuntimeError("SkillErrors is already set up on this application")
+        own = app.error_handler_spec[None][None]
+
+        def handle(exc: Exception) -> Any:
+            if (response := self.response(exc)) is not None:
+                return response
+            # Leave it to what would have had it without us.
+            if Exception in own:
+                return app.ensure_sync(own[Exception])(exc)
+            if isinstance(exc, HTTPException):
+                return exc
+            raise exc
+
         # Not Exception: Flask logs and signals a crash only if no handler takes it. The crash
         # then comes to us inside an InternalServerError.
-        own = app.error_handler_spec[None][None]
         classes: list[type[Exception]] = [HTTPException, *self._responder.known_exceptions]
         for cls in classes:
             if cls not in own:
-                app.register_error_handler(cls, partial(self._handle, app))
+                app.register_error_handler(cls, handle)
         if "wsgi_app" in vars(app):  # WSGI middleware, whose errors Flask never sees
             self._guard(app)
         app.extensions["skill_errors"] = self
@@ -56,16 +66,6 @@ class SkillErrors:
         if rendered is None:
             return None
         return Response([rendered.body], rendered.status, rendered.headers)
-
-    def _handle(self, app: Flask, exc: Exception) -> Any:
-        if (response := self.response(exc)) is not None:
-            return response
-        # Leave it to what would have had it without us.
-        if catch_all := app.error_handler_spec[None][None].get(Exception):
-            return app.ensure_sync(catch_all)(exc)
-        if isinstance(exc, HTTPException):
-            return exc
-        raise exc
 
     def _guard(self, app: Flask) -> None:
         inner = app.wsgi_app

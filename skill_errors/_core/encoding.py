@@ -5,15 +5,20 @@ import marshal
 import math
 from collections import deque
 from collections.abc import Iterator, KeysView, ValuesView
+from datetime import date, datetime
+from decimal import Decimal
 from enum import Enum
 from types import MappingProxyType
 from typing import Any
+from uuid import UUID
 
 from pydantic_core import to_json, to_jsonable_python
 
 from .violation import Violation
 
 _MAX_DEPTH = 150
+_COMMON = frozenset((date, datetime, Decimal, UUID))
+_OBJECTS = (dict, MappingProxyType)
 _ARRAYS = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
 
 
@@ -57,9 +62,12 @@ class _Copier:
                 del self._entered[id(value)]
 
     def _convert(self, value: Any, depth: int) -> Any:
-        if isinstance(value, dict | MappingProxyType):
-            pairs = ((self._key(key), self.copy(item, depth)) for key, item in value.items())
-            return {key: item for key, item in pairs if key is not None}
+        if type(value) in _COMMON:  # the last line would do, but these are worth a short cut
+            return to_jsonable_python(value)
+        if isinstance(value, _OBJECTS):
+            members = {self._key(key): self.copy(item, depth) for key, item in value.items()}
+            members.pop(None, None)
+            return members
         if isinstance(value, _ARRAYS):
             return [self.copy(item, depth) for item in value]
         if isinstance(value, Enum):

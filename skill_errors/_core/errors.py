@@ -85,11 +85,6 @@ class SkillError(Exception):
         if headers:
             self.headers = pairs(headers)
 
-    def _add(self, **details: object) -> None:
-        for name, value in details.items():
-            if value is not None:
-                self.details[name] = value
-
     def __reduce__(self) -> tuple[Any, ...]:
         # Exception's own way calls the constructor, whose keywords it does not know.
         return _blank, (type(self), *self.args), vars(self)
@@ -159,12 +154,14 @@ class AuthRequiredError(SkillError):
         **options: Unpack[ErrorOptions],
     ) -> None:
         super().__init__(message, **options)
-        self._add(
-            required_auth_type=required_auth_type,
-            authorization_url=authorization_url,
-            scopes=scopes,
-            header=header,
-        )
+        if required_auth_type is not None:
+            self.details["required_auth_type"] = required_auth_type
+        if authorization_url is not None:
+            self.details["authorization_url"] = authorization_url
+        if scopes is not None:
+            self.details["scopes"] = scopes
+        if header is not None:
+            self.details["header"] = header
 
 
 class PermissionDeniedError(SkillError):
@@ -183,7 +180,10 @@ class PermissionDeniedError(SkillError):
         **options: Unpack[ErrorOptions],
     ) -> None:
         super().__init__(message, **options)
-        self._add(required_scopes=required_scopes, current_scopes=current_scopes)
+        if required_scopes is not None:
+            self.details["required_scopes"] = required_scopes
+        if current_scopes is not None:
+            self.details["current_scopes"] = current_scopes
 
 
 class SkillNotFoundError(SkillError):
@@ -203,7 +203,8 @@ class SkillNotFoundError(SkillError):
         if message is None and skill_id is not None:
             message = f"Skill '{skill_id}' was not found"
         super().__init__(message, **options)
-        self._add(skill_id=skill_id)
+        if skill_id is not None:
+            self.details["skill_id"] = skill_id
 
 
 class ExecutionTimeoutError(SkillError):
@@ -225,7 +226,10 @@ class ExecutionTimeoutError(SkillError):
         if message is None and timeout_ms is not None:
             message = f"{self.message} of {timeout_ms}ms"
         super().__init__(message, **options)
-        self._add(timeout_ms=timeout_ms, elapsed_ms=elapsed_ms)
+        if timeout_ms is not None:
+            self.details["timeout_ms"] = timeout_ms
+        if elapsed_ms is not None:
+            self.details["elapsed_ms"] = elapsed_ms
 
 
 class EndpointUnreachableError(SkillError):
@@ -245,7 +249,10 @@ class EndpointUnreachableError(SkillError):
         **options: Unpack[ErrorOptions],
     ) -> None:
         super().__init__(message, **options)
-        self._add(endpoint_url=endpoint_url and public_url(str(endpoint_url)), reason=reason)
+        if endpoint_url is not None:
+            self.details["endpoint_url"] = public_url(str(endpoint_url))
+        if reason is not None:
+            self.details["reason"] = reason
 
 
 class VersionIncompatibleError(SkillError):
@@ -273,11 +280,12 @@ class VersionIncompatibleError(SkillError):
                     ".x.x", ".x"
                 )
         super().__init__(message, **options)
-        self._add(
-            descriptor_version=descriptor_version,
-            consumer_supported_range=consumer_supported_range,
-            upgrade_url=upgrade_url,
-        )
+        if descriptor_version is not None:
+            self.details["descriptor_version"] = descriptor_version
+        if consumer_supported_range is not None:
+            self.details["consumer_supported_range"] = consumer_supported_range
+        if upgrade_url is not None:
+            self.details["upgrade_url"] = upgrade_url
 
 
 _CLASSES = {cls.code: cls for cls in SkillError.__subclasses__()}
@@ -300,9 +308,8 @@ def error_member(error: SkillError) -> dict[str, Any]:
             url = plain(details["endpoint_url"])
             details = {**details, "endpoint_url": public_url(url) if isinstance(url, str) else None}
         member["details"] = details
-    if hint := error.retry:
-        numbers = {"suggested_delay_ms": hint.suggested_delay_ms, "max_attempts": hint.max_attempts}
-        member["retry"] = {name: number for name, number in numbers.items() if number is not None}
+    if error.retry:
+        member["retry"] = error.retry.to_dict()
     return member
 
 

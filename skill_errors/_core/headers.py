@@ -5,11 +5,21 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
+from .encoding import plain
+
 Headers = Mapping[str, str] | Iterable[tuple[str, str]]
 
 # These describe a body or its freshness, and the envelope is a new body.
 BODY_HEADERS = frozenset(
-    ("content-type", "content-length", "content-encoding", "transfer-encoding", "cache-control")
+    (
+        "content-type",
+        "content-length",
+        "content-encoding",
+        "transfer-encoding",
+        "cache-control",
+        "etag",
+        "expires",
+    )
 )
 
 _NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -50,7 +60,7 @@ def sendable(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
 
 def challenge(details: Mapping[str, Any]) -> str:
     """Make the WWW-Authenticate value for the details of a 401."""
-    method, scopes = details.get("required_auth_type"), details.get("scopes")
+    method, scopes = plain(details.get("required_auth_type")), plain(details.get("scopes"))
     text = 'APIKey realm="skills"' if method == "api_key" else 'Bearer realm="skills"'
     names = scopes.split() if isinstance(scopes, str) else scopes
     if not isinstance(names, list | dict):

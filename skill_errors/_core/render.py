@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -13,14 +14,34 @@ from .retry import complete
 from .status import renamed_codes
 from .violation import MAX_BYTES
 
+_FIXED = (("Content-Type", "application/json"), ("Cache-Control", "no-store"))
+
+
+def _raw(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
+    return [(name.lower().encode(), value.encode()) for name, value in headers]
+
+
+_RAW_FIXED = _raw(_FIXED)
+
 
 @dataclass(slots=True)
 class Rendered:
     """An HTTP response, ready for any framework."""
 
     status: int
-    headers: list[tuple[str, str]]
     body: bytes
+    _extra: list[tuple[str, str]]
+
+    @property
+    def headers(self) -> list[tuple[str, str]]:
+        """The headers, as pairs of printable ASCII strings."""
+        return [*_FIXED, ("Content-Length", str(len(self.body))), *self._extra]
+
+    @property
+    def raw_headers(self) -> list[tuple[bytes, bytes]]:
+        """The same headers, in ASGI's form."""
+        headers = [*_RAW_FIXED, (b"content-length", b"%d" % len(self.body))]
+        return headers + _raw(self._extra) if self._extra else headers
 
 
 def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
@@ -31,27 +52,16 @@ def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
     extra = sendable(error.headers) if error.headers else []
     if error.retry:
         hint = complete(error.retry, type(error).retry)
-        member["retry"] = {
-            "suggested_delay_ms": hint.suggested_delay_ms,
-            "max_attempts": hint.max_attempts,
-        }
+        member["retry"] = hint.to_dict()
         if error.retryable:
-            _set_default(
-                extra, "Retry-After", str(math.ceil((hint.suggested_delay_ms or 0) / 1000))
-            )
+            seconds = math.ceil((hint.suggested_delay_ms or 0) / 1000)
+            _set_default(extra, "Retry-After", str(seconds))
     if error.status == 401:
-        _set_default(extra, "WWW-Authenticate", challenge(plain(error.details)))
-
+        _set_default(extra, "WWW-Authenticate", challenge(error.details))
     body = encode({"error": member})
     if len(body) > MAX_BYTES and error.code == "VALIDATION_ERROR":
         body = _with_fewer_violations(plain(member))
-    headers = [
-        ("Content-Type", "application/json"),
-        ("Content-Length", str(len(body))),
-        ("Cache-Control", "no-store"),
-        *extra,
-    ]
-    return Rendered(error.status, headers, body)
+    return Rendered(error.status, body, extra)
 
 
 def _set_default(headers: list[tuple[str, str]], name: str, value: str) -> None:

@@ -35,6 +35,11 @@ class Retry:
         if self.max_attempts is not None:
             check_number("max_attempts", self.max_attempts, whole=True)
 
+    def to_dict(self) -> dict[str, float]:
+        """Give the wire form."""
+        numbers = {"suggested_delay_ms": self.suggested_delay_ms, "max_attempts": self.max_attempts}
+        return {name: number for name, number in numbers.items() if number is not None}
+
 
 NO_RETRY = Retry(max_attempts=0)
 _USUAL = Retry(suggested_delay_ms=1000, max_attempts=3)

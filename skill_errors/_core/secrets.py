@@ -26,12 +26,19 @@ _URL = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _PLAIN_RUN = re.compile(r"[ !#-&(-\[\]-~]{4,}")  # ASCII, less quotes and the backslash
+_MAX_NAME = 1000
 _PREFIX = 4
 
 
-@lru_cache(maxsize=2048)
 def is_secret_name(name: str) -> bool:
     """Tell `accessToken` and `X-Api-Key` from `token_url` and `max_tokens`."""
+    if len(name) > _MAX_NAME:
+        return True  # not worth searching, nor keeping in the cache
+    return not name.isdigit() and _is_secret_name(name)
+
+
+@lru_cache(maxsize=2048)
+def _is_secret_name(name: str) -> bool:
     words = _WORD_BREAK.sub(" ", name).strip().lower()
     return bool(_SECRET_WORDS.search(words) or _SECRET_WORDS.search(name.lower()))
 

@@ -35,20 +35,28 @@ class Violation:
 
     def to_dict(self) -> dict[str, Any]:
         """Give the wire form: within the size limits, and without the value of a secret."""
-        field = self.field
-        if len(field) > MAX_TEXT:
-            field = field[: field.rindex("/", 0, MAX_TEXT + 1)]
-        secret = self.location in SECRET_LOCATIONS or any(
-            is_secret_name(name[-MAX_TEXT:]) for name in self.field.split("/")
+        return wire_form(
+            self.field, str(self.expected), self.actual, str(self.message), self.location
         )
-        message = str(self.message)
-        if secret and self.actual is not None:
-            actual, message = REDACTED, Scrubber([self.actual]).scrub(message, MAX_TEXT)
-        else:
-            actual, message = shown(self.actual), message[:MAX_TEXT]
-        expected = str(self.expected)[:MAX_TEXT]
-        wire = {"field": field, "expected": expected, "actual": actual, "message": message}
-        return wire | {"in": self.location} if self.location else wire
+
+
+def wire_form(
+    field: str, expected: str, actual: Any, message: str, location: str | None
+) -> dict[str, Any]:
+    """Make a violation's wire form from its parts, hiding what their names show to be secret."""
+    if actual is not None and (
+        location in SECRET_LOCATIONS or any(map(is_secret_name, field.split("/")))
+    ):
+        actual, message = REDACTED, Scrubber([actual]).scrub(message, MAX_TEXT)
+    if len(field) > MAX_TEXT:
+        field = field[: field.rindex("/", 0, MAX_TEXT + 1)]
+    wire = {
+        "field": field,
+        "expected": expected[:MAX_TEXT],
+        "actual": shown(actual),
+        "message": message[:MAX_TEXT],
+    }
+    return wire | {"in": location} if location else wire
 
 
 def escape(key: object) -> str:
@@ -56,11 +64,20 @@ def escape(key: object) -> str:
     return "/" + str(key).replace("~", "~0").replace("/", "~1")
 
 
-def shown(value: Any) -> Any:
-    """Make the `actual` for a value that is not known to be a secret."""
+def shown(value: Any, among_secrets: bool = False) -> Any:
+    """Make the `actual` for a value that is not known to be a secret.
+
+    JSON that was sent as a string is hidden if it names a secret, or if it is `among_secrets`:
+    in a document that has secrets which their names do not give away.
+    """
     if isinstance(value, str):
-        value = value[:MAX_ACTUAL]
-        return REDACTED if '"' in value and names_a_secret(value) else value
+        if len(value) > MAX_ACTUAL:
+            value = value[:MAX_ACTUAL]
+        if '"' in value and (
+            names_a_secret(value) or (among_secrets and value.lstrip()[0] in "{[")
+        ):
+            return REDACTED
+        return value
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, float):

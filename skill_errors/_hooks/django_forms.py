@@ -1,13 +1,14 @@
 """Violations from the errors of Django's forms and models, and of DRF's serializers."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.secrets import REDACTED, Scrubber
-from skill_errors._core.violation import MAX_TEXT, Violation, escape
+from skill_errors._core.violation import MAX_TEXT, escape, wire_form
 from skill_errors._validation import expected as phrases
 from skill_errors._validation.expected import PHRASES
 from skill_errors._validation.locate import ABSENT, secrets_in, value_at
@@ -71,20 +72,23 @@ def from_faults(
 ) -> SkillValidationError:
     """Make the error. `passwords` are values that are secret whatever their names."""
     secrets = Scrubber([*secrets_in(Shape(), document, False), *passwords])
+    hidden = Scrubber(passwords)
+
+    @cache
+    def words(code: str | None, message: str, field: Any) -> tuple[str, str]:
+        text = phrases.MISSING_MESSAGE if code == "required" else secrets.scrub(message, MAX_TEXT)
+        return _expected(code, message, field), text
+
     violations = []
-    for fault in faults:
-        actual = value_at(document, fault.path)
-        missing = fault.code == "required"
-        violation = Violation(
-            field="".join(map(escape, fault.path[:1] if location else fault.path)),
-            expected=_expected(fault),
-            actual=None if actual is ABSENT or missing else actual,
-            message=phrases.MISSING_MESSAGE if missing else secrets.scrub(fault.message, MAX_TEXT),
-            location=location,
-        ).to_dict()
-        if violation["actual"] is not None and actual in passwords:
-            violation["actual"] = REDACTED
-        violations.append(violation)
+    for path, code, message, field in faults:
+        actual = value_at(document, path)
+        if actual is ABSENT or code == "required":
+            actual = None
+        elif passwords and actual in hidden:
+            actual = REDACTED
+        pointer = "".join(map(escape, path[:1] if location else path))
+        expected, message = words(code, message, field)
+        violations.append(wire_form(pointer, expected, actual, message, location))
     return invalid(violations)
 
 
@@ -116,21 +120,21 @@ def _form_faults(form: Any) -> Iterator[Fault]:
             yield fault._replace(field=form)
 
 
-def _expected(fault: Fault) -> str:
-    limit = getattr(fault.field, fault.code, None) if fault.code in _LIMITS else None
-    if fault.code and limit is not None:
-        return _LIMITS[fault.code].format(limit)
-    if fault.code in ("blank", "empty"):
+def _expected(code: str | None, message: str, field: Any) -> str:
+    limit = getattr(field, code, None) if code in _LIMITS else None
+    if code and limit is not None:
+        return _LIMITS[code].format(limit)
+    if code in ("blank", "empty"):
         return _LIMITS["min_length"].format(1)
-    names = [cls.__name__ for cls in type(fault.field).__mro__]
+    names = [cls.__name__ for cls in type(field).__mro__]
     phrase = next((_FIELDS[name] for name in names if name in _FIELDS), phrases.ANYTHING)
     # A model's choices are rows of the database, which the caller may not be allowed to list.
     if "ChoiceField" in names and "ModelChoiceField" not in names:
-        phrase = phrases.one_of(_choices(fault.field.choices))
+        phrase = phrases.one_of(_choices(field.choices))
     # "invalid" is the code for a wrong type, and the default of a validator's own errors too.
-    stock = getattr(fault.field, "error_messages", {}).get("invalid", "\0")
-    wrong_type = fault.message.startswith(str(stock).partition("{")[0])
-    return phrase if wrong_type or fault.code in _TYPE_CODES else phrases.checked(phrase)
+    stock = getattr(field, "error_messages", {}).get("invalid", "\0")
+    wrong_type = message.startswith(str(stock).partition("{")[0])
+    return phrase if wrong_type or code in _TYPE_CODES else phrases.checked(phrase)
 
 
 def _choices(choices: Any) -> Iterator[Any]:

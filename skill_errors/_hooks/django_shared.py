@@ -65,8 +65,12 @@ def _forget_settings(**_: object) -> None:
 
 def to_response(request: Any, rendered: Rendered) -> HttpResponse:
     """Make Django's response."""
-    response = Envelope(rendered.body, status=rendered.status, content_type="application/json")
-    set_headers(response, rendered)
+    headers = rendered.headers
+    response = Envelope(rendered.body, status=rendered.status, headers=dict(headers))
+    for name, value in headers:
+        if name.lower() == "set-cookie":
+            response.cookies.load(value)
+            del response[name]
     if rendered.status >= 500:  # or Django would log it as an error, and email ADMINS
         reason = response.reason_phrase
         log_response(
@@ -75,17 +79,8 @@ def to_response(request: Any, rendered: Rendered) -> HttpResponse:
     return response
 
 
-def set_headers(response: HttpResponse, rendered: Rendered) -> None:
-    """Put the headers of `rendered` on `response`."""
-    for name, value in rendered.headers:
-        if name.lower() == "set-cookie":
-            response.cookies.load(value)
-        else:
-            response.headers[name] = value
-
-
 def roll_back() -> None:
     """Undo the request's writes: ATOMIC_REQUESTS commits whenever the view returns a response."""
-    for db in connections.all(initialized_only=True):
-        if db.settings_dict["ATOMIC_REQUESTS"] and db.in_atomic_block:
-            db.set_rollback(True)
+    for alias, database in connections.settings.items():
+        if database["ATOMIC_REQUESTS"] and connections[alias].in_atomic_block:
+            connections[alias].set_rollback(True)

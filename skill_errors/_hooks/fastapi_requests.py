@@ -1,7 +1,6 @@
 """FastAPI's request validation: the schema and the document behind each of its errors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 from starlette.datastructures import FormData
@@ -38,15 +37,21 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
         return invalid(listed_by_hand(errors, body))
     if exc.__cause__ and (fault := json_fault(exc.__cause__)):
         return unreadable(fault)
-    violations = too_many(len(errors)) or []
-    for source, group in groupby(() if violations else errors, lambda error: error["loc"][0]):
-        shape = _shape(scope, source)
+    if violations := too_many(len(errors)):
+        return invalid(violations)
+    violations = []
+    sources = [error["loc"][0] for error in errors]
+    for source in dict.fromkeys(sources):
+        shape, own = _shape(scope, source), errors
+        if sources.count(source) < len(sources):
+            own = [error for error in errors if error["loc"][0] == source]
         if source == "body":
-            violations += _in_body(list(group), shape, body)
+            violations += _in_body(own, shape, body)
         else:
-            received = getattr(HTTPConnection(scope), _RECEIVED[source])
-            listed = list(group)
-            violations += Report(shape, _document(received, listed), source).violations(listed, 1)
+            # A dependency that is used twice reports its errors twice.
+            own = list({(error["loc"], error["type"]): error for error in own}.values())
+            document = _document(getattr(HTTPConnection(scope), _RECEIVED[source]), own)
+            violations += Report(shape, document, source).violations(own, 1)
     return invalid(violations)
 
 

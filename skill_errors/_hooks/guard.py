@@ -13,6 +13,10 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
 
+_RESPONSE_MESSAGES = {
+    "http": ("http.response.start", "http.response.body"),
+    "websocket": ("websocket.http.response.start", "websocket.http.response.body"),
+}
 _BEFORE_A_RESPONSE = (None, "http.response.debug", "http.response.early_hint")
 _NOT_FAILURES = (
     "starlette.ClientDisconnect",
@@ -31,12 +35,9 @@ def path_of(scope: Scope) -> str:
 
 async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:
     """Send a response, or deny a websocket with it."""
-    prefix = "" if scope["type"] == "http" else "websocket."
-    headers = [(name.lower().encode(), value.encode()) for name, value in rendered.headers]
-    await send(
-        {"type": prefix + "http.response.start", "status": rendered.status, "headers": headers}
-    )
-    await send({"type": prefix + "http.response.body", "body": rendered.body})
+    start, body = _RESPONSE_MESSAGES[scope["type"]]
+    await send({"type": start, "status": rendered.status, "headers": rendered.raw_headers})
+    await send({"type": body, "body": rendered.body})
 
 
 def is_failure(exc: Exception) -> bool:
@@ -60,9 +61,7 @@ async def recover(
     the server and the monitors to see.
     """
     accepted = last_sent in ("websocket.accept", "websocket.send")
-    if scope["type"] not in ("http", "websocket") or not (
-        accepted or last_sent in _BEFORE_A_RESPONSE
-    ):
+    if scope["type"] not in _RESPONSE_MESSAGES or not (accepted or last_sent in _BEFORE_A_RESPONSE):
         return False
     error = responder.resolve(exc, scope)
     if error is not None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Awaitable, Collection
+from types import MethodType
 from typing import Any
 
 from starlette.middleware.base import BaseHTTPMiddleware
@@ -19,13 +20,10 @@ _STOCK_413 = [(b"content-length", b"17"), (b"content-type", b"text/plain; charse
 class _Wire:
     """Remembers the last message that went through one `send`."""
 
-    __slots__ = ("forward", "guard", "last", "scope")
-
-    def __init__(self, guard: "Guard", scope: Scope, forward: Send) -> None:
-        self.guard = guard
-        self.scope = scope
-        self.forward = forward
-        self.last: Message = _NOTHING
+    guard: "Guard"
+    scope: Scope
+    forward: Send
+    last: Message = {"type": None}
 
     def send(self, message: Message) -> Awaitable[None]:
         self.last = message
@@ -34,37 +32,44 @@ class _Wire:
         return self.forward(message)
 
 
-_NOTHING: Message = {"type": None}
-
-
 class Guard:
-    """Answers the known errors of what it wraps, so that the layers outside see a response."""
+    """Answers the known errors of one layer, so that the layers outside it see a response."""
 
     def __init__(self, app: App, responder: Responder, inner: "Guard | None") -> None:
-        self.app = app
         self.cors: Any = app if isinstance(app, CORSMiddleware) else inner and inner.cors
         self.crashes: Collection[str] = ()
-        self._call = _without_false_end(app) if isinstance(app, BaseHTTPMiddleware) else app
         self._responder = responder
+        self.guarded = self._around(
+            _without_false_end(app) if isinstance(app, BaseHTTPMiddleware) else app
+        )
+        vars(self.guarded)["app"] = app  # other libraries walk the stack by this name
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Guards share a wire where the middleware between them passes `send` on untouched.
-        wire = getattr(send, "__self__", None)
-        if type(wire) is not _Wire:
-            wire = _Wire(self, scope, send)
-            send = wire.send
-        try:
-            return await self._call(scope, receive, send)
-        except Exception as exc:
-            failure, last = unmasked(exc), wire.last
-            send = self.with_cors(scope, send)
-            if await recover(failure, scope, send, last["type"], self._responder, self.crashes):
-                return None
-            if last["type"] == "http.response.start" or last.get("more_body"):
-                scope[_BROKEN] = True
-            if failure is exc:
-                raise
-        raise failure
+    def _around(self, app: App) -> App:
+        # Every request pays for this, so it is a closure, and _Wire has no __init__ to call.
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            # Guards share a wire where the middleware between them passes `send` on untouched.
+            wire = send.__self__ if type(send) is MethodType else None
+            if type(wire) is not _Wire:
+                wire = _Wire()
+                wire.guard, wire.scope, wire.forward = self, scope, send
+                send = wire.send
+            try:
+                return await app(scope, receive, send)
+            except Exception as exc:
+                failure = unmasked(exc)
+                if await self._recover(failure, scope, wire):
+                    return None
+                if failure is exc:
+                    raise
+            raise failure
+
+        return guarded
+
+    async def _recover(self, exc: Exception, scope: Scope, wire: _Wire) -> bool:
+        if wire.last["type"] == "http.response.start" or wire.last.get("more_body"):
+            scope[_BROKEN] = True
+        send = self.with_cors(scope, wire.send)
+        return await recover(exc, scope, send, wire.last["type"], self._responder, self.crashes)
 
     def with_cors(self, scope: Scope, send: Send) -> Send:
         """Add the headers of a CORS middleware that is inside us, and never sees our response."""

@@ -59,9 +59,9 @@ def _hook(app: Starlette, responder: Responder) -> None:
     build = app.build_middleware_stack
     guards: list[Guard] = []  # from the inside out
 
-    def guard(inner: App) -> Guard:
+    def guard(inner: App) -> App:
         guards.append(Guard(inner, responder, guards[-1] if guards else None))
-        return guards[-1]
+        return guards[-1].guarded
 
     def build_guarded() -> App:
         guards.clear()

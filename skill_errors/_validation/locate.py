@@ -20,6 +20,8 @@ from .shape import Member, Path, Shape
 ABSENT: Any = object()
 _UNKNOWN = Shape()
 _MAX_LABELS = 256
+_OBJECTS = (dict, Mapping)  # the first is far quicker to check
+_CONTAINERS = (list, tuple, *_OBJECTS)
 
 
 class Place:
@@ -27,10 +29,10 @@ class Place:
 
     __slots__ = ("in_union", "is_key", "pointer", "secret", "shape", "short", "value")
 
-    def __init__(self, shape: Shape, value: Any, pointer: str, secret: bool) -> None:
+    def __init__(self, shape: Shape, value: Any, secret: bool) -> None:
         self.shape = shape
         self.value = value
-        self.pointer = pointer
+        self.pointer = ""
         self.secret = secret
         self.in_union = False
         self.is_key = False
@@ -75,7 +77,7 @@ class Place:
                 self._stop(Shape(ARRAY if isinstance(step, int) else OBJECT))
                 return
             child = value_at(self.value, (step,))
-            if isinstance(step, int) and step < 0 and not isinstance(self.value, Mapping):
+            if isinstance(step, int) and step < 0 and not isinstance(self.value, _OBJECTS):
                 step = max(step + len(self.value), 0) if child is not ABSENT else len(self.value)
             pointer = self.pointer + escape(step)
             if len(pointer) > MAX_TEXT or (child is ABSENT and not may_be_absent):
@@ -121,15 +123,16 @@ def secrets_in(shape: Shape, document: Any, secret: bool) -> Iterator[object]:
         if shape.inner and isinstance(value, str):
             with suppress(ValueError, TypeError):
                 work.append((shape.inner, from_json(value), secret))
-        if not isinstance(value, Mapping | list | tuple):
+        if not isinstance(value, _CONTAINERS):
             if secret:
                 yield value.get_secret_value() if hasattr(value, "get_secret_value") else value
         elif (shape, id(value), secret) not in seen:
             seen.add((shape, id(value), secret))
             work += [(other, value, secret) for other in shape.alternatives]
-            for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
-                named = isinstance(key, str) and is_secret_name(key[-MAX_TEXT:])
-                work.append((shape.rest or _UNKNOWN, child, secret or named))
+            for key, child in value.items() if isinstance(value, _OBJECTS) else enumerate(value):
+                named = isinstance(key, str) and is_secret_name(key)
+                if shape.rest or secret or named or not isinstance(child, (str, int, float)):
+                    work.append((shape.rest or _UNKNOWN, child, secret or named))
             for members in shape.members.values():
                 work += [
                     (member.shape, value_at(value, path), secret or member.secret)
@@ -139,13 +142,13 @@ def secrets_in(shape: Shape, document: Any, secret: bool) -> Iterator[object]:
 
 
 def _holds(value: object, step: object) -> bool:
-    return isinstance(value, Mapping) or (isinstance(value, list | tuple) and type(step) is int)
+    return isinstance(value, _OBJECTS) or (isinstance(value, (list, tuple)) and type(step) is int)
 
 
 def value_at(value: Any, path: Path) -> Any:
     """Give what a document has at `path`, or ABSENT."""
     for step in path:
-        if isinstance(value, Mapping):
+        if isinstance(value, _OBJECTS):
             value = value.get(step, ABSENT)
         elif _holds(value, step) and -len(value) <= step < len(value):
             value = value[step]

@@ -19,7 +19,9 @@ EMPTY = "the document is empty"
 
 def invalid(violations: list[Wire], message: str | None = None) -> SkillValidationError:
     """Make the error for violations that are already in their wire form."""
-    return SkillValidationError(message, details=violation_details(violations))
+    error = SkillValidationError(message)
+    error.details = violation_details(violations)
+    return error
 
 
 def too_many(count: int) -> list[Wire] | None:

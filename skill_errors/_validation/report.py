@@ -17,7 +17,8 @@ Wire = dict[str, Any]
 
 _TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")
 # The errors whose words depend only on the schema and on pydantic's message.
-_SAME_EVERY_TIME = {*PHRASES, *phrases.CHOICES, "missing"} - {*_TAG_ERRORS}
+_SAME_EVERY_TIME = {*PHRASES, *phrases.CHOICES, "missing"} - {*_TAG_ERRORS, "extra_forbidden"}
+_MAX_WORDS = 64
 
 
 class Report:
@@ -30,44 +31,40 @@ class Report:
         self._document = document
         self._location = location
         self._all_secret = secret or location in SECRET_LOCATIONS
-        self._nothing_to_hide = not (location or secret or shape.has_secrets)
         self._listed: list[Wire] = []
         self._merged: dict[tuple[str, bool], tuple[Wire, dict[str, str]]] = {}
 
     def violations(self, errors: Iterable[Error], skip: int = 0) -> list[Wire]:
         """Convert `errors`, leaving out the first `skip` steps of each `loc`."""
         root, document, listed = self._shape, self._document, self._listed
-        words: dict[tuple[Shape, str], tuple[str, str]] = {}
+        nothing_to_hide = not (self._location or self._all_secret or root.secret)
         for error in errors:
-            # A long list repeats one fault down plain fields and items. Once such a fault has
-            # been put into words, this loop alone deals with the others.
-            loc, kind = error["loc"][skip:], error["type"]
+            # Most errors lie down plain fields and items, and repeat a fault that has been put
+            # into words before. This loop deals with those alone, several times as fast.
+            loc = error["loc"][skip:]
             shape, value, pointer = root, document, ""
             try:
                 for step in loc:
-                    if type(value) is list and shape.plain_items:
+                    if shape.plain_items and type(value) is list:
                         shape, value, pointer = shape.plain_items, value[step], f"{pointer}/{step}"
                     else:
                         suffix, shape = shape.plain_fields[step]
                         value, pointer = value.get(step, ABSENT), pointer + suffix
+                plain = nothing_to_hide and len(pointer) <= MAX_TEXT
             except (LookupError, TypeError, AttributeError):
                 plain = False
-            else:
-                plain = (value is ABSENT) == (kind == "missing") and len(pointer) <= MAX_TEXT
-            if plain and (known := words.get((shape, error["msg"]))):
-                actual = None if value is ABSENT else shown(value)
+            plain = plain and (value is ABSENT) == (error["type"] == "missing")
+            if plain and (words := shape.words.get(error["msg"])):
+                actual = None if value is ABSENT else shown(value, root.has_secrets)
                 listed.append(
-                    {"field": pointer, "expected": known[0], "actual": actual, "message": known[1]}
+                    {"field": pointer, "expected": words[0], "actual": actual, "message": words[1]}
                 )
                 continue
-            if plain:
-                place = Place(shape, value, pointer, self._all_secret)
-            else:
-                place = Place(root, document, "", self._all_secret)
-                place.follow(tuple(loc), error, kind in MISSING)
+            place = Place(root, document, self._all_secret)
+            place.follow(tuple(loc), error, error["type"] in MISSING)
             self._add(place, error)
-            if plain and kind in _SAME_EVERY_TIME and self._nothing_to_hide:
-                words[shape, error["msg"]] = (listed[-1]["expected"], listed[-1]["message"])
+            if plain and error["type"] in _SAME_EVERY_TIME and len(shape.words) < _MAX_WORDS:
+                shape.words[error["msg"][:MAX_TEXT]] = listed[-1]["expected"], listed[-1]["message"]
         for violation, faults in self._merged.values():
             if len(faults) > 1:
                 violation["expected"] = phrases.either(faults)[:MAX_TEXT]
@@ -148,12 +145,13 @@ class Report:
             return None
         if place.secret or place.shape.secret:
             return REDACTED
-        if self._shape.has_secrets and isinstance(value, str | int | float):
-            # Another branch of the union, or another name for the field, may call it a secret.
-            doubtful = place.in_union or error["type"] == "extra_forbidden"
-            if (doubtful and value in self._secrets) or str(value)[:1] in ("{", "["):
-                return REDACTED
-        return shown(value)
+        # Another branch of the union, or another name for the field, may call it a secret.
+        doubtful = self._shape.has_secrets and (
+            place.in_union or error["type"] == "extra_forbidden"
+        )
+        if doubtful and value in self._secrets:
+            return REDACTED
+        return shown(value, self._shape.has_secrets)
 
     @cached_property
     def _secrets(self) -> Scrubber:

@@ -40,7 +40,9 @@ class Shape:
     # The steps that hold no secret and that `loc` and the document name alike.
     plain_fields: dict[str, tuple[str, "Shape"]] = field(default_factory=dict)
     plain_items: "Shape | None" = None
+    # What has been worked out so far.
     labels: dict[Any, list["Shape"]] = field(default_factory=dict)
+    words: dict[str, tuple[str, str]] = field(default_factory=dict)  # by pydantic's message
     has_secrets: bool = False  # some type in the whole schema is secret
 
     @property

@@ -277,7 +277,10 @@ def test_errors_that_the_application_lists_itself():
 
 
 def test_a_response_that_breaks_its_model_is_a_crash():
-    assert on_fastapi(lambda: {"qty": 0}, response_model=Line).post().json()["error"]["code"] == "INTERNAL_ERROR"
+    assert (
+        on_fastapi(lambda: {"qty": 0}, response_model=Line).post().json()["error"]["code"]
+        == "INTERNAL_ERROR"
+    )
 
 
 def test_a_websockets_parameters():

@@ -144,10 +144,11 @@ def test_headers(error, extra):
     rendered = render(error)
     assert list(rendered.headers) == [
         ("Content-Type", "application/json"),
-        ("Content-Length", str(len(rendered.body))),
         ("Cache-Control", "no-store"),
+        ("Content-Length", str(len(rendered.body))),
         *extra,
     ]
+    assert rendered.raw_headers == [(k.lower().encode(), v.encode()) for k, v in rendered.headers]
 
 
 @pytest.mark.parametrize(
