@@ -7,6 +7,7 @@ from ._hooks.extras import require
 require("flask", "flask")
 
 from flask import Flask, Response, request
+from werkzeug.datastructures import Headers
 from werkzeug.exceptions import HTTPException, InternalServerError, default_exceptions
 
 from ._core.errors import SkillError
@@ -65,7 +66,10 @@ class SkillErrors:
             rendered = self._responder.crash(original)
         if rendered is None:
             return None
-        return Response([rendered.body], rendered.status, rendered.headers)
+        headers = Headers()
+        for name, value in rendered.headers:  # quicker than its constructor
+            headers.add(name, value)
+        return Response([rendered.body], rendered.status, headers)
 
     def _guard(self, app: Flask) -> None:
         inner = app.wsgi_app

@@ -37,43 +37,50 @@ class Report:
     def violations(self, errors: Iterable[Error], skip: int = 0) -> list[Wire]:
         """Convert `errors`, leaving out the first `skip` steps of each `loc`."""
         root, document, listed = self._shape, self._document, self._listed
-        nothing_to_hide = not (self._location or self._all_secret or root.secret)
+        quick = not (self._location or self._all_secret or root.secret)
         for error in errors:
             # Most errors lie down plain fields and items, and repeat a fault that has been put
             # into words before. This loop deals with those alone, several times as fast.
-            loc = error["loc"][skip:]
             shape, value, pointer = root, document, ""
             try:
-                for step in loc:
+                for step in error["loc"][skip:]:
                     if shape.plain_items and type(value) is list:
                         shape, value, pointer = shape.plain_items, value[step], f"{pointer}/{step}"
                     else:
                         suffix, shape = shape.plain_fields[step]
                         value, pointer = value.get(step, ABSENT), pointer + suffix
-                plain = nothing_to_hide and len(pointer) <= MAX_TEXT
             except (LookupError, TypeError, AttributeError):
-                plain = False
-            plain = plain and (value is ABSENT) == (error["type"] == "missing")
-            if plain and (words := shape.words.get(error["msg"])):
+                self._add(error, skip)
+                continue
+            if (
+                not quick
+                or len(pointer) > MAX_TEXT
+                or (value is ABSENT) is not (error["type"] == "missing")
+            ):
+                self._add(error, skip)
+            elif words := shape.words.get(error["msg"]):
                 actual = None if value is ABSENT else shown(value, root.has_secrets)
                 listed.append(
                     {"field": pointer, "expected": words[0], "actual": actual, "message": words[1]}
                 )
-                continue
-            place = Place(root, document, self._all_secret)
-            place.follow(tuple(loc), error, error["type"] in MISSING)
-            self._add(place, error)
-            if plain and error["type"] in _SAME_EVERY_TIME and len(shape.words) < _MAX_WORDS:
-                shape.words[error["msg"][:MAX_TEXT]] = listed[-1]["expected"], listed[-1]["message"]
+            else:
+                self._add(error, skip)
+                if error["type"] in _SAME_EVERY_TIME and len(shape.words) < _MAX_WORDS:
+                    shape.words[error["msg"][:MAX_TEXT]] = (
+                        listed[-1]["expected"],
+                        listed[-1]["message"],
+                    )
         for violation, faults in self._merged.values():
             if len(faults) > 1:
                 violation["expected"] = phrases.either(faults)[:MAX_TEXT]
                 violation["message"] = "; or: ".join(dict.fromkeys(faults.values()))[:MAX_TEXT]
         return listed
 
-    def _add(self, place: Place, error: Error) -> None:
+    def _add(self, error: Error, skip: int) -> None:
         if error["type"] == "default_factory_not_called":  # only an echo of another error
             return
+        place = Place(self._shape, self._document, self._all_secret)
+        place.follow(tuple(error["loc"][skip:]), error, error["type"] in MISSING)
         expected, message = self._words(place, error)
         if place.is_key:
             expected = f"key: {expected}"

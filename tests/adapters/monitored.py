@@ -1,0 +1,118 @@
+"""Run by test_monitors.py in a process of its own, as the monitors patch the frameworks for good."""
+
+import logging
+
+import fastapi
+import pytest
+import sentry_sdk
+from opentelemetry.instrumentation.fastapi import FastAPIInstrumentor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from sentry_sdk.integrations.asgi import SentryAsgiMiddleware
+from sentry_sdk.integrations.logging import EventHandler
+from sentry_sdk.integrations.wsgi import SentryWsgiMiddleware
+from sentry_sdk.transport import Transport
+
+import sites
+import skill_errors.fastapi
+from skill_errors import AuthRequiredError, EndpointUnreachableError, ExecutionTimeoutError
+from skill_errors.client import parse_error
+from support import raises
+
+events = []
+
+
+class InMemory(Transport):
+    def capture_envelope(self, envelope):
+        if event := envelope.get_event():
+            events.append(event["exception"]["values"][-1]["type"])
+
+
+sentry_sdk.init(dsn="http://key@127.0.0.1/1", transport=InMemory)
+
+cases = pytest.mark.parametrize(
+    ("make", "reported"),
+    [
+        (KeyError, ["KeyError"]),
+        (lambda: parse_error(401, b""), ["AuthRequiredError"]),
+        (AuthRequiredError, []),
+        (ExecutionTimeoutError, []),
+        (EndpointUnreachableError, []),
+    ],
+)
+
+
+@pytest.fixture(autouse=True)
+def _forget_events():
+    events.clear()
+
+
+@cases
+@pytest.mark.parametrize("name", sites.SITES)
+def test_sentry(name, make, reported, monkeypatch):
+    site = sites.SITES[name](raises(make()))
+    if name == "asgi":
+        monitored = SentryAsgiMiddleware(site.app, asgi_version=3)
+
+        async def app(*arguments):
+            await monitored(*arguments)
+
+        site.app = app
+    if name == "wsgi":  # a WSGI crash cannot be both answered and raised on, so our log reports it
+        site.app = SentryWsgiMiddleware(site.app)
+        monkeypatch.setattr(logging.getLogger("skill_errors"), "handlers", [EventHandler()])
+    assert "code" in site.post().json()["error"]
+    assert events == reported
+    if name in sites.ROUTED:
+        assert site.get("/nowhere").json()["error"]["code"] == "SKILL_NOT_FOUND"
+
+
+failure = None
+
+
+def passing(get_response):
+    return lambda request: get_response(request)
+
+
+def failing(get_response):
+    return lambda request: raises(failure)()
+
+
+@cases
+@pytest.mark.parametrize("handler", [sites.WSGIHandler, sites.ASGIHandler])
+def test_sentry_and_django_middleware(handler, make, reported, monkeypatch):
+    monkeypatch.setitem(globals(), "failure", make())
+    below = [
+        "django.middleware.common.CommonMiddleware",
+        f"{__name__}.passing",
+        f"{__name__}.failing",
+    ]
+    assert "error" in sites.django_site([], handler, [sites.MIDDLEWARE, *below]).get("/").json()
+    assert events == reported
+
+
+@cases
+@pytest.mark.parametrize("ours_first", [True, False])
+@pytest.mark.parametrize("in_middleware", [True, False])
+def test_opentelemetry_and_sentry_on_fastapi(make, reported, ours_first, in_middleware):
+    spans, provider, app = InMemorySpanExporter(), TracerProvider(), fastapi.FastAPI()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+
+    async def fail(request: fastapi.Request, call_next=None):
+        raise make()
+
+    (app.middleware("http") if in_middleware else app.get("/"))(fail)
+    steps = [
+        skill_errors.fastapi.install,
+        lambda app: FastAPIInstrumentor.instrument_app(app, tracer_provider=provider),
+    ]
+    for step in steps if ours_first else reversed(steps):
+        step(app)
+    assert "error" in sites.Site(app).get("/").json()
+    recorded = {
+        e.attributes["exception.type"].rpartition(".")[2]
+        for s in spans.get_finished_spans()
+        for e in s.events
+    }
+    assert (sorted(recorded), events) == (reported, reported)

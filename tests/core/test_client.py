@@ -1,0 +1,166 @@
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skill_errors import ExecutionTimeoutError, SkillError, deadline
+from skill_errors.client import RetryPolicy, parse_error
+from strategies import JSON
+
+
+def received(status, code=None, retry_after=None, **hint):
+    member = {"code": code, "message": "m", "retry": hint or None}
+    headers = {"Retry-After": retry_after} if retry_after else None
+    return parse_error(status, json.dumps({"error": member}) if code else "<html>", headers)
+
+
+def waits(error, **options):
+    policy = RetryPolicy(**options)
+    return [delay for n in range(1, 20) if (delay := policy.delay_ms(error, n)) is not None]
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "code"),
+    [
+        (502, b"<html>nginx</html>", "ENDPOINT_UNREACHABLE"),
+        (504, b"upstream request timeout", "EXECUTION_TIMEOUT"),
+        (503, b'{"error": {"code": 503}}', "ENDPOINT_UNREACHABLE"),
+        (422, b"", "VALIDATION_ERROR"),
+        (499, None, "HTTP_499"),
+        (500, b"\xff\x00\xfe", "INTERNAL_ERROR"),
+        (408, b'{"error": {"code": "INVOCATION_TIMEOUT", "message": "m"}}', "EXECUTION_TIMEOUT"),
+        (402, '\ufeff{"error": {"code": "UNPAID", "message": "m"}}'.encode(), "UNPAID"),
+    ],
+)
+def test_parse_error_keeps_the_status(status, body, code):
+    error = parse_error(status, body)
+    assert (error.status, error.code, error.retry) == (status, code, None)
+
+
+def test_parse_error_on_success_and_on_deep_bodies():
+    assert parse_error(399, b'{"error": {"code": "X"}}') is None
+    assert parse_error(500, b"[" * 10**6).code == "INTERNAL_ERROR"
+
+
+@pytest.mark.parametrize(
+    ("error", "plainly", "if_idempotent"),
+    [
+        (received(401, "AUTH_REQUIRED", "1", max_attempts=3), False, False),
+        (received(404, "SKILL_NOT_FOUND", max_attempts=3), False, False),
+        (received(504, "EXECUTION_TIMEOUT"), True, True),
+        (received(504, "EXECUTION_TIMEOUT", max_attempts=0), False, False),
+        (received(409, "BUSY", max_attempts=1), True, True),
+        (received(409, "BUSY"), False, False),
+        (received(429), True, True),
+        (received(429, "QUOTA", max_attempts=0), False, False),
+        (received(503, retry_after="1"), True, True),
+        (received(503, retry_after="garbage"), False, True),
+        (received(502, retry_after="1"), False, True),
+        (received(408), False, True),
+        (received(504), False, True),
+        (received(500), False, False),
+    ],
+)
+def test_what_is_retried(error, plainly, if_idempotent):
+    assert (error.retryable, bool(waits(error))) == (plainly, plainly)
+    assert bool(waits(error, idempotent=True)) == if_idempotent
+
+
+@pytest.mark.parametrize(
+    ("error", "options", "expected"),
+    [
+        (received(429), {}, [1000, 2000, 4000, 8000, 16000]),
+        (received(429), {"max_delay_ms": 3000, "max_retries": 3}, [1000, 2000, 3000]),
+        (received(429), {"max_delay_ms": 500, "max_retries": 1}, [500]),
+        (received(429, retry_after="3"), {"max_retries": 3}, [3000, 3000, 4000]),
+        (received(429, retry_after="61"), {}, []),
+        (received(429, retry_after="9" * 400), {}, []),
+        (received(429, retry_after="Fri, 01 Jan 2100 00:00:00 GMT"), {}, []),
+        (received(429, retry_after="Thu, 01 Jan 1970 00:00:00 GMT"), {"max_retries": 1}, [1000]),
+        (received(429, "X", "1", suggested_delay_ms=100, max_attempts=3), {}, [100, 200, 400]),
+        (received(429, "X", "2", suggested_delay_ms=100, max_attempts=1), {}, [2000]),
+        (
+            received(429, "X", suggested_delay_ms=0, max_attempts=10**30),
+            {"max_retries": 3},
+            [1, 2, 4],
+        ),
+        (received(429, "X", suggested_delay_ms=10**400), {}, []),
+        (received(429, "X", suggested_delay_ms=float("nan"), max_attempts=1), {}, [1000]),
+    ],
+)
+def test_backoff(error, options, expected):
+    assert waits(error, **options) == expected
+
+
+def test_jitter_is_upward_and_within_the_limits():
+    error = received(429)
+    assert RetryPolicy().delay_ms(error, 1, chance=1) == 1250
+    assert RetryPolicy(max_delay_ms=1100).delay_ms(error, 1, chance=1) == 1100
+    assert RetryPolicy().delay_ms(error, 1, chance=1, left_ms=1100) == 1000
+    assert RetryPolicy().delay_ms(error, 1, left_ms=900) is None
+
+
+NUMBER = JSON | st.floats() | st.integers(-(10**400), 10**400)
+REPLY = st.binary() | st.fixed_dictionaries(
+    {
+        "code": st.sampled_from(["EXECUTION_TIMEOUT", "X"]) | JSON,
+        "message": JSON,
+        "details": JSON,
+        "retry": JSON
+        | st.fixed_dictionaries({"suggested_delay_ms": NUMBER, "max_attempts": NUMBER}),
+    }
+).map(lambda member: json.dumps({"error": member}))
+
+
+@settings(max_examples=300)
+@given(st.integers(400, 599), REPLY, st.text() | st.integers().map(str) | st.floats().map(str))
+def test_no_reply_breaks_the_callers_limits(status, body, retry_after):
+    error = parse_error(status, body, [("retry-after", retry_after)])
+    delays = waits(error, idempotent=True)
+    assert (error.status, len(delays) <= 5) == (status, True)
+    assert all(0 < delay <= 60_000 for delay in delays)
+
+
+def busy():
+    return SimpleNamespace(status_code=429, content=b"", headers={})
+
+
+def test_call_really_waits_and_reports_each_retry():
+    seen, started = [], time.monotonic()
+    policy = RetryPolicy(
+        initial_delay_ms=10, max_retries=2, jitter=0, on_retry=lambda *a: seen.append(a)
+    )
+    with pytest.raises(SkillError, match="Too many"):
+        policy.call(busy)
+    assert [(error.status, n, delay) for error, n, delay in seen] == [(429, 1, 10), (429, 2, 20)]
+    assert time.monotonic() - started >= 0.03
+
+
+def test_call_does_not_sleep_past_either_deadline():
+    slow = {"initial_delay_ms": 50_000, "on_retry": lambda *_: pytest.fail("it would have slept")}
+    with pytest.raises(SkillError, match="Too many"):
+        RetryPolicy(deadline_ms=10_000, **slow).call(busy)
+    with pytest.raises(SkillError, match="Too many"):
+        deadline(ms=10_000)(RetryPolicy(**slow).call)(busy)
+
+
+def test_a_raised_protocol_error_is_retried_too():
+    outcomes = [SimpleNamespace(status_code=200), received(504, ExecutionTimeoutError.code)]
+
+    def send():
+        if isinstance(outcome := outcomes.pop(), Exception):
+            raise outcome
+        return outcome
+
+    assert RetryPolicy(initial_delay_ms=1).call(send).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "options", [{"initial_delay_ms": -1}, {"max_retries": 1.5}, {"jitter": -1}, {"on_retry": 1}]
+)
+def test_a_bad_policy_fails_at_once(options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        RetryPolicy(**options)

@@ -1,0 +1,134 @@
+import asyncio
+import inspect
+import time
+
+import pytest
+
+from skill_errors import (
+    ExecutionTimeoutError,
+    Retry,
+    check_deadline,
+    deadline,
+    remaining_ms,
+    upstream,
+)
+
+
+async def hang():
+    await asyncio.sleep(60)
+
+
+def timeout_of(handler):
+    with pytest.raises(ExecutionTimeoutError) as caught:
+        asyncio.run(handler())
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("options", "hint"),
+    [
+        ({}, Retry(5000, 0)),
+        ({"idempotent": True}, Retry(5000, 3)),
+        ({"retry": Retry(1, 2)}, Retry(1, 2)),
+    ],
+)
+def test_an_async_handler_is_cancelled_and_unwinds_first(options, hint):
+    unwound = []
+
+    @deadline(ms=10, **options)
+    async def handler():
+        try:
+            with upstream():
+                await hang()
+        finally:
+            await asyncio.sleep(0.02)
+            unwound.append(True)
+
+    error = timeout_of(handler)
+    assert (unwound, error.retry, error.details["timeout_ms"]) == ([True], hint, 10)
+    assert error.details["elapsed_ms"] >= 30
+
+
+def test_sync_work_cooperates_and_late_work_is_a_success():
+    @deadline(ms=5, idempotent=True)
+    def handler(then):
+        time.sleep(0.01)
+        with upstream():
+            return then()
+
+    assert handler(lambda: "late") == "late"
+    for cooperate in (check_deadline, remaining_ms):
+        with pytest.raises(ExecutionTimeoutError) as caught:
+            handler(cooperate)
+        assert (caught.value.details["timeout_ms"], caught.value.retry) == (5, Retry(5000, 3))
+
+
+def test_outside_a_deadline():
+    assert 0 < deadline(ms=60_000)(remaining_ms)() <= 60_000
+    for function in (check_deadline, remaining_ms):
+        with pytest.raises(RuntimeError, match="no deadline"):
+            function()
+
+
+@pytest.mark.parametrize(("outer", "inner"), [(10, 60_000), (60_000, 10)])
+def test_nested_deadlines_take_the_earlier(outer, inner):
+    handler = deadline(ms=outer)(deadline(ms=inner, idempotent=True)(hang))
+    error = timeout_of(handler)
+    assert (error.details["timeout_ms"], error.retryable) == (10, False)
+
+
+def test_concurrent_calls_keep_their_own_limits():
+    async def left():
+        await asyncio.sleep(0.01)
+        return remaining_ms() > 30_000
+
+    async def both():
+        return await asyncio.gather(deadline(ms=60_000)(left)(), deadline(ms=20_000)(left)())
+
+    assert asyncio.run(both()) == [True, False]
+
+
+def test_a_task_that_outlives_its_handler_starts_afresh():
+    async def later():
+        await asyncio.sleep(0.02)
+        return deadline(ms=60_000)(remaining_ms)()
+
+    @deadline(ms=10)
+    async def handler():
+        return asyncio.create_task(later())
+
+    async def main():
+        return await (await handler())
+
+    assert asyncio.run(main()) > 30_000
+
+
+def test_other_timeouts_and_cancellation_are_not_ours():
+    @deadline(ms=60_000)
+    async def inner_timeout():
+        await asyncio.wait_for(hang(), 0.001)
+
+    for work in (inner_timeout, lambda: asyncio.wait_for(deadline(ms=60_000)(hang)(), 0.001)):
+        with pytest.raises(TimeoutError):
+            asyncio.run(work())
+
+
+def test_a_plain_function_that_returns_a_coroutine_is_limited():
+    assert timeout_of(deadline(ms=5)(lambda: hang())).details["timeout_ms"] == 5
+
+
+def test_the_signature_is_kept():
+    async def handler(text: str, *, count: int = 1) -> str: ...
+
+    limited = deadline(ms=1)(handler)
+    assert inspect.signature(limited) == inspect.signature(handler)
+    assert inspect.iscoroutinefunction(limited)
+
+
+def test_mistakes():
+    with pytest.raises(ValueError, match="ms"):
+        deadline(ms=0)
+    with pytest.raises(TypeError, match="ms"):
+        deadline(hang)
+    with pytest.raises(TypeError, match="generator"):
+        deadline(ms=1)(lambda: (yield))

@@ -1,0 +1,234 @@
+"""Every client against a real server that counts how often each call ran."""
+
+import asyncio
+import itertools
+import socket
+from contextlib import ExitStack
+
+import aiohttp
+import httpx
+import httpx2
+import pytest
+import requests
+
+import faulty
+from skill_errors import (
+    AuthRequiredError,
+    ExecutionTimeoutError,
+    Responder,
+    Retry,
+    SkillError,
+    render,
+    upstream,
+    validate,
+)
+from skill_errors.client import RetryPolicy, raise_for_error
+from support import ENVELOPES, SECRET, raises
+
+TIMEOUT, UNREACHABLE = "EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE"
+MAY_HAVE_RUN = {
+    "slow": TIMEOUT,
+    "slow-body": TIMEOUT,
+    "drop-before": UNREACHABLE,
+    "drop-during": UNREACHABLE,
+    "garbage": UNREACHABLE,
+    "redirect": UNREACHABLE,
+}
+_serial = itertools.count()
+
+every_client = pytest.mark.parametrize("client", faulty.CLIENTS)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with faulty.server() as running:
+        yield running
+
+
+def new_path(server, fault, *replies):
+    path = f"/{fault}/{SECRET}{next(_serial)}"
+    server.replies[path] = replies
+    return path
+
+
+def attempt(client, url, **options):
+    """Call until the policy gives up. Give the error, and the number of retries."""
+    retries = []
+    policy = RetryPolicy(
+        initial_delay_ms=1, max_retries=1, on_retry=lambda *a: retries.append(a), **options
+    )
+    with pytest.raises(SkillError) as caught:
+        faulty.with_policy(client, policy, url)
+    return caught.value, len(retries)
+
+
+def relayed(client, url, **options):
+    with pytest.raises(SkillError) as caught:
+        faulty.as_upstream(client, url, **options)
+    body = Responder().respond(caught.value).body.decode()
+    assert SECRET not in body
+    assert "127.0.0.1" not in body
+    return caught.value.code, caught.value.status, caught.value.retry
+
+
+@every_client
+def test_refused_was_never_sent(server, client):
+    error, retries = attempt(client, server.refused)
+    assert (error.code, error.retryable, error.retry, retries) == (UNREACHABLE, True, None, 1)
+    assert relayed(client, server.refused) == (UNREACHABLE, 502, Retry(2000, 5))
+
+
+@every_client
+def test_a_bad_certificate_is_permanent(client):
+    with faulty.server(untrusted=True) as server:
+        error, retries = attempt(client, server.url, idempotent=True)
+        assert (error.code, retries, server.runs) == (UNREACHABLE, 0, {})
+        assert relayed(client, server.url, idempotent=True) == (UNREACHABLE, 502, Retry(2000, 0))
+
+
+@every_client
+@pytest.mark.parametrize("idempotent", [False, True])
+@pytest.mark.parametrize("fault", MAY_HAVE_RUN)
+def test_what_may_have_run_is_repeated_only_if_idempotent(server, client, fault, idempotent):
+    path, code = new_path(server, fault), MAY_HAVE_RUN[fault]
+    error, _ = attempt(client, server.url + path, idempotent=idempotent)
+    assert (error.code, error.retryable, server.runs[path]) == (code, False, 1 + idempotent)
+    sent, status, hint = relayed(client, server.url + path, idempotent=idempotent)
+    assert (sent, status, hint.max_attempts > 0) == (
+        code,
+        504 if code == TIMEOUT else 502,
+        idempotent,
+    )
+
+
+@every_client
+@pytest.mark.parametrize(
+    ("envelope", "status"), list(zip(ENVELOPES, (400, 401, 403, 404, 504, 503, 422), strict=True))
+)
+def test_each_code(server, client, envelope, status):
+    member = envelope["error"] | {"retry": {"suggested_delay_ms": 1, "max_attempts": 3}}
+    path = new_path(server, "reply", (status, {"error": member}))
+    error, _ = attempt(client, server.url + path)
+    assert (error.to_dict()["error"], error.status) == (member, status)
+    assert server.runs[path] == (2 if status > 500 else 1)
+
+
+@every_client
+def test_backing_off_and_then_succeeding(server, client):
+    path = new_path(
+        server, "reply", (429, "slow down"), (503, "", {"Retry-After": "0"}), (200, "ok")
+    )
+    response = faulty.with_policy(client, RetryPolicy(initial_delay_ms=1), server.url + path)
+    assert (getattr(response, "status_code", None) or response.status, server.runs[path]) == (
+        200,
+        3,
+    )
+
+
+@every_client
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ((429, SECRET, {"Retry-After": "7"}), (UNREACHABLE, 502, Retry(7000, 3))),
+        ((429, SECRET), (UNREACHABLE, 502, Retry(2000, 5))),
+        ((500, SECRET), (UNREACHABLE, 502, Retry(2000, 0))),
+        ((503, SECRET), (UNREACHABLE, 502, Retry(2000, 0))),
+        ((504, SECRET), (TIMEOUT, 504, Retry(5000, 0))),
+    ],
+)
+def test_an_upstreams_status(server, client, reply, expected):
+    assert relayed(client, server.url + new_path(server, "reply", reply)) == expected
+
+
+@every_client
+def test_an_upstreams_401_is_our_crash(server, client):
+    with pytest.raises(Exception, match="401") as caught:
+        faulty.as_upstream(client, server.url + new_path(server, "reply", (401, ENVELOPES[1])))
+    assert Responder().respond(caught.value) is None
+
+
+def test_an_upstream_that_forbids_a_retry_is_obeyed(server):
+    reply = (504, ExecutionTimeoutError(retry=Retry(1, 0)).to_dict(), {"Retry-After": "1"})
+    url = server.url + new_path(server, "reply", reply)
+    assert relayed("httpx", url, idempotent=True) == (TIMEOUT, 504, Retry(5000, 0))
+
+
+def test_a_protocol_error_inside_upstream_is_not_the_callers_fault():
+    shared = AuthRequiredError()
+    for action in (
+        lambda: validate(int, b"x"),
+        raises(shared),
+        raises(ExceptionGroup("", [shared])),
+    ):
+        with pytest.raises((SkillError, ExceptionGroup)) as caught, upstream():
+            action()
+        assert Responder().respond(caught.value) is None
+    assert Responder().respond(shared).status == 401
+
+
+def test_a_task_groups_failure_inside_upstream(server):
+    async def both():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(faulty.CLIENTS["async httpx"](server.refused))
+
+    with pytest.raises(ExceptionGroup) as caught, upstream():
+        asyncio.run(both())
+    assert Responder().respond(caught.value).status == 502
+
+
+@pytest.mark.parametrize(
+    "exc",
+    [KeyError(), FileNotFoundError(), httpx.UnsupportedProtocol(""), asyncio.CancelledError()],
+)
+def test_other_exceptions_pass(exc):
+    with pytest.raises(type(exc)), upstream():
+        raise exc
+    with pytest.raises(type(exc)):
+        RetryPolicy(idempotent=True, on_retry=pytest.fail).call(raises(exc))
+
+
+@pytest.mark.parametrize("module", [httpx, httpx2, requests])
+def test_a_connect_timeout_was_never_sent(module):
+    with ExitStack() as stack:
+        full = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+        for _ in range(3):
+            waiting = stack.enter_context(socket.socket())
+            waiting.setblocking(False)
+            waiting.connect_ex(full.getsockname())
+        error, retries = attempt(module.__name__, f"http://127.0.0.1:{full.getsockname()[1]}")
+    assert (error.code, type(error.__cause__).__name__, retries) == (
+        UNREACHABLE,
+        "ConnectTimeout",
+        1,
+    )
+
+
+@pytest.mark.parametrize("module", [httpx, httpx2, requests])
+def test_raise_for_error(server, module):
+    path = new_path(server, "reply", (200, "ok"), (401, ENVELOPES[1]))
+    assert raise_for_error(module.post(server.url + path)) is None
+    with pytest.raises(AuthRequiredError) as caught:
+        raise_for_error(module.post(server.url + path))
+    assert caught.value.to_dict() == ENVELOPES[1]
+    assert render(caught.value).status == 401
+
+
+def test_streamed_responses_are_read_within_a_limit_and_closed(server):
+    responses = []
+
+    def post():
+        responses.append(requests.post(server.url + "/endless", stream=True))
+        return responses[-1]
+
+    async def with_aiohttp(path):
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=1)) as session:
+            return await RetryPolicy(initial_delay_ms=1).acall(
+                lambda: session.post(server.url + path)
+            )
+
+    for call in (lambda: RetryPolicy().call(post), lambda: asyncio.run(with_aiohttp("/endless"))):
+        with pytest.raises(SkillError, match="Internal server error"):
+            call()
+    assert (responses[0].raw.closed, server.runs["read to the end"]) == (True, 0)
+    path = new_path(server, "reply", (502, {"error": {"code": UNREACHABLE}}), (200, "ok"))
+    assert asyncio.run(with_aiohttp(path)).status == 200
