@@ -91,21 +91,33 @@ def make_case(kind, n, app):
     }[kind]
 
 
+def encode(case):
+    body = case.body if isinstance(case.body, bytes) else json.dumps(case.body).encode()
+    head = f"{case.method} {case.path} HTTP/1.1\r\nHost: localhost\r\nX-API-Key: {case.key}\r\n"
+    head += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+    return head.encode() + body
+
+
+def connect(port):
+    return socket.create_connection(("127.0.0.1", port), timeout=30)
+
+
 def hang_up(port, early):
     """Leave in the middle of the request, or just before the answer."""
-    head = f"POST {INVOKE} HTTP/1.1\r\nHost: localhost\r\nX-API-Key: {KEY}\r\n"
-    head += "Content-Type: application/json\r\nContent-Length: 15\r\n\r\n"
-    with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
-        connection.sendall(head.encode() + b'{"text": "cat"}'[: 5 if early else None])
+    with connect(port) as connection:
+        connection.sendall(encode(Case(200, None, {"text": "cat"}))[: -5 if early else None])
 
 
 def ask(connection, case):
-    """Send one request. Give what is wrong with the answer, if anything."""
-    body = case.body if isinstance(case.body, bytes) else json.dumps(case.body).encode()
-    headers = {"X-API-Key": case.key, "Content-Type": "application/json"}
-    connection.request(case.method, case.path, body, headers)
-    response = connection.getresponse()
-    text = response.read().decode()
+    # In one write: granian closes a connection if it has answered before the body arrives.
+    connection.sendall(encode(case))
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    return response, response.read().decode()
+
+
+def judge(case, response, text):
+    """Say what is wrong with an answer, if anything."""
     if response.status != case.status or case.echo not in text:
         return f"wrong answer: {response.status} {text[:200]}"
     if case.code and json.loads(text)["error"]["code"] != case.code:
@@ -117,7 +129,7 @@ def ask(connection, case):
 
 def work(server, app, port, numbers, faults):
     """Send requests down one keep-alive connection."""
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+    connection = None
     kinds = random.Random(numbers.start).choices(list(WEIGHTS), WEIGHTS.values(), k=len(numbers))
     kinds[: len(WEIGHTS)] = WEIGHTS  # even a short run has one of each
     give_up = time.monotonic() + MAX_SECONDS
@@ -128,19 +140,21 @@ def work(server, app, port, numbers, faults):
         if kind == "hang up":
             hang_up(port, early=n % 2)
             continue
+        case, connection = make_case(kind, n, app), connection or connect(port)
         try:
-            fault = ask(connection, make_case(kind, n, app))
+            response, text = ask(connection, case)
+            fault, kept = judge(case, response, text), not response.will_close
         except (OSError, http.client.HTTPException) as exc:
             # A server may reset the connection rather than read an oversized body.
-            fault = None if kind == "oversized" else f"no answer: {exc!r}"
+            fault, kept = None if kind == "oversized" else f"no answer: {exc!r}", False
+        may_close = kind in ("crash", "oversized") or server == "gunicorn"  # its sync worker does
+        if may_close or not kept:
             connection.close()
-        if kind in ("crash", "oversized"):  # after these, a server may close without saying so
-            connection.close()
-        elif connection.sock is None and server != "gunicorn":  # its sync worker keeps none
-            fault = fault or "connection lost"
-        if fault:
-            faults.append(f"{kind}: {fault}")
-    connection.close()
+            connection = None
+        if fault or not (kept or may_close):
+            faults.append(f"{kind}: {fault or 'connection lost'}")
+    if connection:
+        connection.close()
 
 
 def batch(server, app, port, numbers, faults):

@@ -52,7 +52,7 @@ class Place:
                 loc = loc[len(member.loc) :]
                 self.enter(member.paths, member.shape, missing and not loc)
                 self.secret = self.secret or member.secret
-            elif shape.keys and loc[1:2] == ("[key]",) and self._blames_key(loc, error):
+            elif shape.keys and not missing and self._blames_key(loc, error):
                 self.enter([loc[:1]], shape.keys, False)
                 self.value, self.is_key = loc[0], True
                 self.in_union = self.in_union or len(loc) > 2
@@ -97,6 +97,8 @@ class Place:
 
     def _blames_key(self, loc: Path, error: Mapping[str, Any]) -> bool:
         """Tell pydantic's "[key]" marker from a key of that name."""
+        if loc[1:2] != ("[key]",):
+            return False
         real_key = value_at(self.value, loc[:2]) is not ABSENT
         return not real_key or str(error.get("input")) == str(loc[0])
 

@@ -84,6 +84,7 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
         (dict[str, int], {"a/b~": {}}, [("/a~1b~0", "integer", "object")]),
         (dict[int, int], {"k": "v"}, [("/k", "key: integer", "k"), ("/k", "integer", "v")]),
         (dict[str, dict[str, int]], {"k": {"[key]": "v"}}, [("/k/[key]", "integer", "v")]),
+        (dict[str, model(int, alias="[key]")], {"k": {}}, [("/k/[key]", "integer", None)]),
         (model(int | str), {"a": []}, [("/a", "integer or string", "array")]),
         (model(int | str), {}, [("/a", "integer or string", None)]),
         (model(int | None), {"a": "x"}, [("/a", "integer", "x")]),

@@ -12,6 +12,8 @@ from servers import serve
 from skill_errors import validate_descriptor
 from support import ENVELOPES
 
+pytest.importorskip("starlette.middleware.body_limit", reason="the providers set max_body_size")
+
 
 @pytest.fixture(scope="module")
 def settings():
