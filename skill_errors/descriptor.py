@@ -19,7 +19,6 @@ from pydantic import (
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
-    field_validator,
     model_serializer,
 )
 from pydantic_core import PydanticKnownError, Url, core_schema
@@ -177,26 +176,30 @@ class CustomAuth(_Model):
     parameters: list[Parameter]
 
 
+def _needed_for(auth_type: str) -> WrapValidator:
+    # A model validator would not run while another field has a violation.
+    def check(value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        if value is not _LEFT_OUT:
+            return validate(value)
+        if info.data.get("type") == auth_type:
+            raise PydanticKnownError("missing")
+        return None
+
+    return WrapValidator(check)
+
+
 class Auth(_Model):
     """How a consumer authenticates."""
 
     type: Literal["api_key", "oauth2", "custom", "none"]
     description: _Optional[str] = None
     header: _Optional[str] = None
-    oauth2: _Optional[OAuth2] = Field(default_factory=lambda: _LEFT_OUT, validate_default=True)
-    custom: _Optional[CustomAuth] = Field(default_factory=lambda: _LEFT_OUT, validate_default=True)
-
-    # A model validator would not run while another field has a violation.
-    @field_validator("oauth2", "custom", mode="wrap")
-    @classmethod
-    def _needed_for_its_type(
-        cls, value: object, check: ValidatorFunctionWrapHandler, info: ValidationInfo
-    ) -> Any:
-        if value is not _LEFT_OUT:
-            return check(value)
-        if info.data.get("type") == info.field_name:
-            raise PydanticKnownError("missing")
-        return None
+    oauth2: Annotated[_Optional[OAuth2], _needed_for("oauth2")] = Field(
+        default_factory=lambda: _LEFT_OUT, validate_default=True
+    )
+    custom: Annotated[_Optional[CustomAuth], _needed_for("custom")] = Field(
+        default_factory=lambda: _LEFT_OUT, validate_default=True
+    )
 
 
 class Descriptor(_Model):

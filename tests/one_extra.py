@@ -1,4 +1,4 @@
-"""Run where one extra is installed, or none: its adapter serves an error, and the others say why not."""
+"""With one extra installed, or none: its adapter serves an error, and the others say why not."""
 
 import asyncio
 import importlib

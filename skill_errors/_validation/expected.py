@@ -18,7 +18,7 @@ _PHRASES = {
     ARRAY: """list deque tuple set frozenset generator named-tuple arguments list_type deque_type
         tuple_type set_type frozen_set_type iterable_type iteration_error named_tuple_type
         arguments_type sequence_str""",
-    "string": "str bytes string_type bytes_type",
+    "string": "str bytes string_type string_sub_type bytes_type",
     "integer": "int int_type int_parsing int_from_float",
     "number": "float decimal float_type float_parsing decimal_type decimal_parsing",
     "boolean": "bool bool_type bool_parsing",

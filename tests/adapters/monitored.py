@@ -1,4 +1,4 @@
-"""Run by test_monitors.py in a process of its own, as the monitors patch the frameworks for good."""
+"""Run by test_monitors.py in its own process, as the monitors patch the frameworks for good."""
 
 import logging
 
