@@ -11,6 +11,7 @@ from skill_errors import (
     EndpointUnreachableError,
     ExecutionTimeoutError,
     PermissionDeniedError,
+    SkillError,
     SkillNotFoundError,
     VersionIncompatibleError,
 )
@@ -21,6 +22,13 @@ app = FastAPI(title="Translate", max_body_size=64 * 1024)
 skill_errors.fastapi.install(app, auth=AUTH)
 
 api_key = APIKeyHeader(name="X-API-Key", auto_error=False)
+
+
+class ContentTooLargeError(SkillError):
+    """What max_body_size sends, named here for the OpenAPI document."""
+
+    code = "CONTENT_TOO_LARGE"
+    status = 413
 
 
 async def authorized(skill_id: str, key: Annotated[str | None, Depends(api_key)]) -> None:
@@ -42,6 +50,7 @@ async def descriptor(skill_id: str, request: Request) -> dict[str, object]:
         VersionIncompatibleError,
         EndpointUnreachableError,
         ExecutionTimeoutError,
+        ContentTooLargeError,
     ),
 )
 async def invoke(body: TranslateRequest) -> Translation:

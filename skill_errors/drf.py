@@ -58,8 +58,10 @@ def _translate(exc: Exception, request: Any) -> SkillError | None:
 
 def _is_stock_text(exc: exceptions.APIException) -> bool:
     owner = next(cls for cls in type(exc).__mro__ if cls.__module__ == exceptions.__name__)
-    stock = str(vars(owner).get("default_detail", "\0")).partition("{")[0]
-    return str(exc.detail).startswith(stock)
+    stock = str(vars(owner).get("default_detail"))
+    if "{" in stock or isinstance(exc, exceptions.Throttled):  # DRF adds to these
+        return str(exc.detail).startswith(stock.partition("{")[0])
+    return str(exc.detail) == stock
 
 
 def _passed_through_a_parser(exc: Exception) -> bool:

@@ -7,8 +7,9 @@ from starlette.datastructures import FormData
 from starlette.requests import HTTPConnection
 
 from skill_errors._core.errors import SkillError
+from skill_errors._core.names import is_a
 from skill_errors._core.violation import Violation
-from skill_errors._validation.expected import MISSING, OBJECT
+from skill_errors._validation.expected import ANYTHING, MISSING, OBJECT
 from skill_errors._validation.refusals import (
     EMPTY,
     invalid,
@@ -22,6 +23,7 @@ from skill_errors._validation.shape import Shape, shape_of
 
 from .guard import Scope
 
+_FILE = {"expected": "file"}
 _RECEIVED = {
     "query": "query_params",
     "path": "path_params",
@@ -107,8 +109,12 @@ def _schema(fields: Sequence[Any], named: bool) -> Mapping[str, Any]:
     whole, members = [], {}
     for field in fields:
         schema = field._type_adapter.core_schema
-        is_json = type(field.field_info).__name__ == "Body"
-        if not named or (not is_json and shape_of(schema).phrase == OBJECT):
+        phrase = shape_of(schema).phrase
+        if phrase == ANYTHING and is_a(field.field_info, "fastapi.File"):
+            schema = {"type": "custom-error", "schema": schema, "custom_error_context": _FILE}
+        if not named or (
+            phrase == OBJECT and is_a(field.field_info, "fastapi.Param", "fastapi.Form")
+        ):
             whole.append(schema)  # the body itself, or a model of parameters
         else:
             alias = field.field_info.validation_alias or field.alias

@@ -29,7 +29,10 @@ def _beneath(node: Any) -> Iterable[object]:
         mounts = [route.app for route in node.routes if isinstance(route, Mount | Host)]
         return [*mounts, *(router for router in included if router is not None)]
     if inspect.isfunction(node):
-        names = inspect.getclosurevars(node)
+        try:
+            names = inspect.getclosurevars(node)
+        except ValueError:  # it closes over a name that is not bound yet
+            return ()
         held = [*names.nonlocals.values(), *names.globals.values()]
     elif isinstance(node, partial):
         held = [*node.args, *node.keywords.values()]

@@ -177,7 +177,7 @@ def _taking(shapes: list[Shape], loc: Path) -> Shape:
 def _takes(shape: Shape, loc: Path) -> bool:
     if not loc or loc[0] in shape.members or shape.alternatives:
         return True
-    return shape.rest is not None and (shape.phrase == ARRAY) == isinstance(loc[0], int)
+    return shape.rest is not None and shape.is_array == isinstance(loc[0], int)
 
 
 def _labelled(union: Shape, label: object) -> list[Shape]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from skill_errors._core.secrets import REDACTED, SECRET_LOCATIONS, Scrubber
-from skill_errors._core.violation import MAX_TEXT, shown
+from skill_errors._core.violation import MAX_LISTED, MAX_TEXT, shown
 
 from . import expected as phrases
 from .expected import MESSAGES, MISSING, PHRASES
@@ -64,30 +64,31 @@ class Report:
                     {"field": pointer, "expected": words[0], "actual": actual, "message": words[1]}
                 )
             else:
-                self._add(error, skip)
-                if error["type"] in _SAME_EVERY_TIME and len(shape.words) < _MAX_WORDS:
-                    shape.words[error["msg"][:MAX_TEXT]] = (
-                        listed[-1]["expected"],
-                        listed[-1]["message"],
-                    )
+                added = self._add(error, skip)
+                if added and error["type"] in _SAME_EVERY_TIME and len(shape.words) < _MAX_WORDS:
+                    shape.words[error["msg"][:MAX_TEXT]] = added["expected"], added["message"]
         for violation, faults in self._merged.values():
             if len(faults) > 1:
                 violation["expected"] = phrases.either(faults)[:MAX_TEXT]
                 violation["message"] = "; or: ".join(dict.fromkeys(faults.values()))[:MAX_TEXT]
         return listed
 
-    def _add(self, error: Error, skip: int) -> None:
+    def _add(self, error: Error, skip: int) -> Wire | None:
+        """Deal with any error. Give its violation, if it has one to itself."""
         if error["type"] == "default_factory_not_called":  # only an echo of another error
-            return
+            return None
         place = Place(self._shape, self._document, self._all_secret)
         place.follow(tuple(error["loc"][skip:]), error, error["type"] in MISSING)
+        if len(self._listed) >= MAX_LISTED and not (place.in_union or place.short):
+            self._listed.append({})  # it will only be counted
+            return None
         expected, message = self._words(place, error)
         if place.is_key:
             expected = f"key: {expected}"
         merge = place.in_union or place.short
         if merge and (known := self._merged.get((place.pointer, place.is_key))):
             known[1].setdefault(expected, message)
-            return
+            return None
         violation = {
             "field": place.pointer,
             "expected": expected[:MAX_TEXT],
@@ -99,6 +100,7 @@ class Report:
         if merge:
             self._merged[place.pointer, place.is_key] = (violation, {expected: message})
         self._listed.append(violation)
+        return violation
 
     def _words(self, place: Place, error: Error) -> tuple[str, str]:
         """Give `expected` and `message`."""

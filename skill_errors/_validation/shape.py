@@ -35,6 +35,7 @@ class Shape:
     keys: "Shape | None" = None
     inner: "Shape | None" = None  # what a string of JSON holds
     branches: list[tuple[Any, "Shape"]] = field(default_factory=list)  # each adds a label to `loc`
+    rivals: list["Shape"] = field(default_factory=list)  # the branches that pydantic always tries
     options: list["Shape"] = field(default_factory=list)  # alternatives that add none
     tag: list[Path] | None = None  # where a tagged union finds its tag
     # The steps that hold no secret and that `loc` and the document name alike.
@@ -44,6 +45,12 @@ class Shape:
     labels: dict[Any, list["Shape"]] = field(default_factory=dict)
     words: dict[str, tuple[str, str]] = field(default_factory=dict)  # by pydantic's message
     has_secrets: bool = False  # some type in the whole schema is secret
+    may_explode: bool = False  # the whole schema is recursive, and has rivals
+
+    @property
+    def is_array(self) -> bool:
+        """Whether the document should have an array here."""
+        return self.phrase == ARRAY
 
     @property
     def alternatives(self) -> list["Shape"]:
@@ -65,28 +72,35 @@ def shape_of(schema: Schema) -> Shape:
     root = builder.build(schema, {})
     for shape in reversed(builder.shapes.values()):
         # A scalar sent in place of a list of secrets, or to any branch of a union with one.
-        beneath = (shape.inner, shape.rest if shape.phrase == ARRAY else None, *shape.alternatives)
+        beneath = (shape.inner, shape.rest if shape.is_array else None, *shape.alternatives)
         shape.secret = shape.secret or any(other and other.secret for other in beneath)
     has_secrets = any(shape.secret for shape in builder.shapes.values())
     for shape in builder.shapes.values():
         shape.has_secrets = has_secrets
         if not shape.secret:
             _mark_plain_steps(shape)
+    for union in builder.smart_unions:
+        models = [branch for _, branch in union.branches if branch.members and not branch.is_array]
+        union.rivals = models if len(models) > 1 else []
+        root.may_explode |= builder.recursive and bool(union.rivals)
     return root
 
 
 def _mark_plain_steps(shape: Shape) -> None:
-    if shape.phrase == ARRAY and not shape.members:
+    if shape.is_array and not shape.members:
         shape.plain_items = shape.rest
-    for step, (member, *rivals) in shape.members.items():
+    for step, (member, *others) in shape.members.items():
         hidden = member.secret or member.shape.secret
-        if isinstance(step, str) and member.paths == [(step,)] and not (rivals or hidden):
+        if isinstance(step, str) and member.paths == [(step,)] and not (others or hidden):
             shape.plain_fields[step] = (escape(step), member.shape)
 
 
 class _Builder:
     def __init__(self) -> None:
         self.shapes: dict[tuple[int, bool, str | None], Shape] = {}
+        self.smart_unions: list[Shape] = []
+        self.recursive = False
+        self._unfinished: set[Shape] = set()
         self._definitions: dict[str, Any] = {}
 
     def build(self, schema: Schema, config: Schema) -> Shape:
@@ -99,9 +113,13 @@ class _Builder:
                 break
             schema = inner
         key = (id(schema), secret, phrase)
-        if key not in self.shapes:  # or the schema is recursive, and we are inside it
-            self.shapes[key] = Shape(phrase or describe(schema), secret)
-            self._fill(self.shapes[key], schema, config)
+        if key in self.shapes:
+            self.recursive |= self.shapes[key] in self._unfinished
+        else:
+            shape = self.shapes[key] = Shape(phrase or describe(schema), secret)
+            self._unfinished.add(shape)
+            self._fill(shape, schema, config)
+            self._unfinished.remove(shape)
         return self.shapes[key]
 
     def _unwrap(self, schema: Schema) -> Any:
@@ -129,6 +147,8 @@ class _Builder:
 
         match schema["type"]:
             case "union":
+                if schema.get("mode", "smart") == "smart":
+                    self.smart_unions.append(shape)
                 for choice, label in map(_choice, schema["choices"]):
                     shape.branches.append((label or self._label(choice, config), build(choice)))
             case "tagged-union":
@@ -165,7 +185,7 @@ class _Builder:
             paths = _alias_paths(item.get("validation_alias")) or [(name,)]
             steps = (name, *(step for path in paths for step in path))
             secret = any(isinstance(step, str) and is_secret_name(step) for step in steps)
-            if shape.phrase == ARRAY:  # a named tuple may come as an array or as an object
+            if shape.is_array:  # a named tuple may come as an array or as an object
                 _add(shape, Member((index,), [(index,), *paths], child, secret))
                 _add(shape, Member(paths[0], [*paths, (index,)], child, secret))
             elif config.get("loc_by_alias", True):

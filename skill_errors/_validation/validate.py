@@ -10,6 +10,7 @@ from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.violation import Violation
 
+from .effort import is_too_costly
 from .refusals import EMPTY, invalid, json_fault, too_many, unreadable
 from .report import Report
 from .shape import Shape, shape_of
@@ -34,6 +35,11 @@ class _Checker:
     @cached_property
     def shape(self) -> Shape:
         return shape_of(self.adapter.core_schema)
+
+    @cached_property
+    def may_explode(self) -> bool:
+        # A recursive schema always has definitions, so the others need no shape until they fail.
+        return self.adapter.core_schema["type"] == "definitions" and self.shape.may_explode
 
     def error(
         self, failure: ValidationError, document: Any, message: str | None = None
@@ -69,6 +75,12 @@ def validate(model: object, data: object) -> Any:
     """
     checker = _checker(model)
     text = _decode(data) if isinstance(data, _TEXT) else None
+    if checker.may_explode:
+        document = data if text is None else _parse(text, allow_nan=True)
+        if is_too_costly(checker.shape, document, _size(data)):
+            message = "The document is nested too deeply: it could have too many errors to list"
+            violation = Violation("", "less deeply nested value", document, message)
+            raise SkillValidationError(violations=[violation])
     try:
         if text is None:
             return checker.adapter.validator.validate_python(data)

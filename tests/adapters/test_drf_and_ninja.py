@@ -137,6 +137,11 @@ def test_permissions_are_403():
     assert denied.json() == PermissionDeniedError().to_dict()
 
 
+def test_a_text_that_starts_like_drfs_own_is_kept():
+    response = drf_site(raises(exceptions.NotFound("Not found. Try /v2."))).post()
+    assert error(response)["message"] == "Not found. Try /v2."
+
+
 def test_throttling_gives_a_hint():
     once = type("Once", (throttling.AnonRateThrottle,), {"rate": "1/min"})
     for site in (

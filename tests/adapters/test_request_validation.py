@@ -255,7 +255,7 @@ def test_fastapis_form_fields_and_files():
         pass
 
     listed = brief(violations(on_fastapi(endpoint).post(data={"tags": ["1", "x"]})))
-    assert [(field, actual) for field, _, actual in listed] == [("/tags/1", "x"), ("/file", None)]
+    assert listed == [("/tags/1", "integer", "x"), ("/file", "file", None)]
 
 
 def test_errors_that_the_application_lists_itself():

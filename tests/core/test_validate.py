@@ -239,15 +239,33 @@ def test_the_response_stays_within_its_size(key):
     )
 
 
-def test_a_million_errors_get_a_short_answer_without_being_listed():
-    body = '{"next":' * 20 + "1" + "}" * 20
+def test_errors_that_are_too_many_to_fetch_are_only_counted():
     tracemalloc.start()
-    error = refusal(Left, body)
+    error = refusal(list[int], b"[%snull]" % (b"null," * 200_000))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     (violation,) = error.details["violations"]
-    assert (violation["field"], "1048576" in violation["message"]) == ("", True)
+    assert (violation["field"], "200001" in violation["message"]) == ("", True)
     assert peak < 10_000_000
+
+
+@pytest.mark.parametrize("levels", [20, 190])
+@pytest.mark.parametrize("parse", [str, json.loads])
+def test_a_small_body_with_millions_of_errors_is_refused_before_pydantic_tries(levels, parse):
+    body = parse('{"next":' * levels + "1" + "}" * levels)
+    assert faults(Left, body) == [("", "less deeply nested value", "object")]
+
+
+def test_deep_documents_that_are_cheap_to_check_pass():
+    class Even(BaseModel):
+        odd: "Even | Odd | None"
+
+    class Odd(BaseModel):
+        even: "Even | Odd | None"
+
+    Even.model_rebuild()
+    assert validate(Even, '{"odd":{"even":' * 40 + "null" + "}}" * 40).odd.even
+    assert validate(Tree, '{"child":[' * 40 + "]}" * 40).child
 
 
 def test_a_recursive_unions_errors_merge():
