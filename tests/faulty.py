@@ -37,6 +37,8 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"not HTTP\r\n\r\n")
         elif fault == "redirect":
             self.answer(303, "", {"Location": self.server.refused})
+        elif fault == "see-other":
+            self.answer(303, "", {"Location": "/result"})
         elif fault == "endless":
             self.wfile.write(b"HTTP/1.0 500 Oops\r\n\r\n")
             with suppress(OSError):
@@ -46,6 +48,9 @@ class Handler(BaseHTTPRequestHandler):
         elif fault != "drop-before":
             replies = self.server.replies[self.path]
             self.answer(*replies[min(self.server.runs[self.path], len(replies)) - 1])
+
+    def do_GET(self):
+        self.answer(429, "", {"Retry-After": "0"})
 
     def answer(self, status, body, headers=None):
         content = (body if isinstance(body, str) else json.dumps(body)).encode()

@@ -51,12 +51,17 @@ class SkillError(Exception):
     _origin: Literal["raised", "received", "settled"] = "raised"
     # For a failure that brought no envelope: when repeating the call is safe.
     _repeat: Literal["always", "if idempotent", "never"] = "always"
+    # An earlier request of the same call was answered, so the error says nothing about that one.
+    _redirected = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if not (isinstance(cls.code, str) and cls.code):
             raise TypeError(f"{cls.__name__}.code must be a non-empty string")
+        if "status_code" in vars(cls) and "status" not in vars(cls):
+            raise TypeError(f"{cls.__name__}: the attribute is `status`, not `status_code`")
         _check_status(cls, cls.status, ROWS.get(cls.code, range(400, 600)))
+        cls.headers = pairs(cls.headers)
         if cls.retry is not None:
             cls.retry = complete(cls.retry, None)
         if "code" in vars(cls) and "message" not in vars(cls):
@@ -200,7 +205,7 @@ class SkillNotFoundError(SkillError):
         skill_id: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        if message is None and skill_id is not None:
+        if message is None and skill_id is not None and self.message is SkillNotFoundError.message:
             message = f"Skill '{skill_id}' was not found"
         super().__init__(message, **options)
         if skill_id is not None:
@@ -223,7 +228,7 @@ class ExecutionTimeoutError(SkillError):
         elapsed_ms: float | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        if message is None and timeout_ms is not None:
+        if message is None and timeout_ms and self.message is ExecutionTimeoutError.message:
             message = f"{self.message} of {timeout_ms}ms"
         super().__init__(message, **options)
         if timeout_ms is not None:
@@ -271,7 +276,7 @@ class VersionIncompatibleError(SkillError):
         upgrade_url: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        if message is None:
+        if message is None and self.message is VersionIncompatibleError.message:
             message = self.message
             if descriptor_version is not None:
                 message = f"Protocol version {descriptor_version} is not compatible"
@@ -316,6 +321,8 @@ def error_member(error: SkillError) -> dict[str, Any]:
 def may_retry(error: SkillError, *, idempotent: bool) -> bool:
     """Apply the protocol's table of what a consumer retries."""
     if error.code in _NEVER_RETRIED or (error.retry and error.retry.max_attempts == 0):
+        return False
+    if error._redirected and not idempotent:
         return False
     if error.status == 429 or (error.status == 503 and retry_after_ms(error.headers) is not None):
         return True

@@ -49,8 +49,9 @@ def relay(received: SkillError, *, idempotent: bool = False) -> SkillError | Non
     else:
         return None
     hint = _hint_from_header(received)
-    refused = received.retry is not None and received.retry.max_attempts == 0
-    if refused or not (hint or may_retry(received, idempotent=idempotent)):
+    forbidden = received.retry is not None and received.retry.max_attempts == 0
+    asked = hint is not None and not (forbidden or received._redirected)
+    if not (asked or may_retry(received, idempotent=idempotent)):
         hint = NO_RETRY
     error = kind(message, status=status, retry=hint)
     error._origin = "settled"

@@ -25,7 +25,7 @@ class Options(TypedDict, total=False):
     """The options that every adapter takes."""
 
     paths: Collection[str] | None
-    exceptions: Mapping[Any, Callable[[Any], SkillError]] | None
+    exceptions: Mapping[Any, Callable[[Any], SkillError] | type[SkillError]] | None
     auth: "Mapping[str, Any] | Auth | None"
     edition: "Literal['blueprint', 'ssp-1.0']"
 
@@ -111,8 +111,11 @@ class Responder:
         cls = next((cls for cls in type(exc).__mro__ if cls in self._converters), None)
         if cls is None:
             return None
+        convert = self._converters[cls]
         try:
-            error = self._converters[cls](exc)
+            # An error class would take the exception for its message, and send its text.
+            is_class = isinstance(convert, type) and issubclass(convert, SkillError)
+            error = convert() if is_class else convert(exc)
             if not isinstance(error, SkillError):
                 raise TypeError(f"it returned {type(error).__name__}, not a SkillError")
         except Exception:
@@ -134,7 +137,7 @@ def _prefixes(paths: Collection[str] | None) -> tuple[str, ...] | None:
     return tuple(path.rstrip("/") + "/" for path in listed)
 
 
-def _converters(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[[Any], object]]:
+def _converters(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[..., object]]:
     if not isinstance(exceptions, Mapping | None):
         raise TypeError("exceptions must map exception classes to functions")
     for cls, function in (exceptions or {}).items():

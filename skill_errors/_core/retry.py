@@ -18,6 +18,12 @@ def check_number(name: str, value: object, *, least: float = 0, whole: bool = Fa
         raise ValueError(f"{name} must be finite and at least {least}, not {value!r}")
 
 
+def check_idempotent(value: object) -> None:
+    """Refuse the likes of "false", which would count as true."""
+    if type(value) is not bool:
+        raise TypeError(f"idempotent must be True or False, not {value!r}")
+
+
 @dataclass(frozen=True, slots=True)
 class Retry:
     """The provider's word that a call may be repeated.

@@ -10,7 +10,7 @@ from types import CoroutineType
 from typing import Any, ParamSpec, TypeVar, cast
 
 from skill_errors._core.errors import ExecutionTimeoutError
-from skill_errors._core.retry import NO_RETRY, Retry, check_number, complete
+from skill_errors._core.retry import NO_RETRY, Retry, check_idempotent, check_number, complete
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -59,6 +59,7 @@ def deadline(
     `remaining_ms()`. The error invites a retry only with `idempotent=True` or `retry=`.
     """
     check_number("ms", ms, least=1)
+    check_idempotent(idempotent)
     if retry is None:
         retry = Retry() if idempotent else NO_RETRY
     hint = complete(retry, ExecutionTimeoutError.retry)
@@ -110,7 +111,10 @@ def remaining_ms() -> int:
     """Give the time left, for a client's timeout. Never 0: then it raises the deadline's error."""
     limit = _current.get()
     if limit is None:
-        raise RuntimeError("there is no deadline here: decorate the handler with @deadline(ms=...)")
+        raise RuntimeError(
+            "there is no deadline here: decorate the handler with @deadline(ms=...), "
+            "and start threads with asyncio.to_thread, which carries the deadline along"
+        )
     seconds = limit.ends - monotonic()
     if seconds <= 0:
         raise limit.error()
@@ -126,3 +130,9 @@ def deadline_ends() -> float:
     """Give the monotonic time at which the running handler must stop."""
     limit = _running_limit()
     return limit.ends if limit else math.inf
+
+
+def expired_deadline() -> ExecutionTimeoutError | None:
+    """Give the error of the running handler's deadline, if its time is up."""
+    limit = _running_limit()
+    return limit.error() if limit and limit.ends <= monotonic() else None

@@ -54,7 +54,11 @@ def classify(exc: BaseException) -> SkillError | None:
     """Make the error for an HTTP client's exception, or give None for any other exception."""
     response = _response_in(exc)
     if response is not None:
-        return read_error(response) if status_of(response) >= 400 else None
+        if status_of(response) < 400:
+            return None
+        received = read_error(response)
+        received._redirected |= _followed_redirect(exc) and not hasattr(response, "history")
+        return received
     failure = _failure(exc)
     if failure is None:
         return None

@@ -5,10 +5,11 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from inspect import iscoroutinefunction
 from typing import TypeVar
 
 from skill_errors._core.errors import SkillError, may_retry
-from skill_errors._core.retry import Retry, check_number, retry_after_ms
+from skill_errors._core.retry import Retry, check_idempotent, check_number, retry_after_ms
 
 from .deadline import deadline_ends
 from .failures import classify
@@ -40,8 +41,9 @@ class RetryPolicy:
         check_number("jitter", self.jitter)
         if self.deadline_ms is not None:
             check_number("deadline_ms", self.deadline_ms)
-        if not (self.on_retry is None or callable(self.on_retry)):
-            raise TypeError("on_retry must be a function of (error, n, delay_ms)")
+        check_idempotent(self.idempotent)
+        if self.on_retry and (not callable(self.on_retry) or iscoroutinefunction(self.on_retry)):
+            raise TypeError("on_retry must be a sync function of (error, n, delay_ms)")
 
     def delay_ms(
         self, error: SkillError, n: int, *, left_ms: float = math.inf, chance: float = 0

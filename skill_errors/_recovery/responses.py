@@ -105,4 +105,8 @@ def _chunks(response: Any) -> Iterable[bytes]:
 def _parse(response: Any, body: bytearray) -> SkillError:
     error = parse_error(status_of(response), bytes(body), response.headers)
     assert error is not None
+    # Only 307 and 308 say that the first server left the request alone.
+    error._redirected = any(
+        status_of(r) not in (307, 308) for r in getattr(response, "history", ())
+    )
     return error

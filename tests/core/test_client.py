@@ -1,3 +1,4 @@
+import asyncio
 import json
 import time
 from types import SimpleNamespace
@@ -159,7 +160,15 @@ def test_a_raised_protocol_error_is_retried_too():
 
 
 @pytest.mark.parametrize(
-    "options", [{"initial_delay_ms": -1}, {"max_retries": 1.5}, {"jitter": -1}, {"on_retry": 1}]
+    "options",
+    [
+        {"initial_delay_ms": -1},
+        {"max_retries": 1.5},
+        {"jitter": -1},
+        {"on_retry": 1},
+        {"on_retry": asyncio.sleep},
+        {"idempotent": "false"},
+    ],
 )
 def test_a_bad_policy_fails_at_once(options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):

@@ -80,6 +80,7 @@ def test_status_picks_the_other_of_a_pair():
         (lambda: Violation("text", "string", 1, "bad"), ValueError),
         (lambda: type("E", (SkillError,), {"code": "X", "status": 200}), ValueError),
         (lambda: type("E", (SkillError,), {"status": 409}), ValueError),
+        (lambda: type("E", (SkillError,), {"code": "X", "status_code": 429}), TypeError),
         (lambda: type("E", (SkillError,), {"code": 5}), TypeError),
         (lambda: type("E", (AuthRequiredError,), {"status": 403}), ValueError),
     ],
@@ -180,3 +181,12 @@ def test_importing_loads_no_framework_client_or_model():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     unwanted = "starlette fastapi flask django httpx httpx2 requests aiohttp pydantic.main"
     assert not {*unwanted.split(), "skill_errors.descriptor"} & set(loaded)
+
+
+def test_a_subclasss_defaults():
+    class SlowError(ExecutionTimeoutError):
+        message = "Mine"
+        headers = {"X-Limit": "5"}
+
+    error = SlowError(timeout_ms=4)
+    assert (error.message, error.headers) == ("Mine", (("X-Limit", "5"),))

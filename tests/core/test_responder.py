@@ -126,3 +126,8 @@ def test_a_crash_is_logged_under_its_id(caplog):
     assert (record.name, record.levelname) == ("skill_errors", "WARNING")
     assert error["details"]["error_id"] in record.getMessage()
     assert SECRET not in caplog.text + str(error)
+
+
+def test_mapping_to_a_class_sends_nothing_of_the_exception():
+    rendered = Responder(exceptions={KeyError: SkillNotFoundError}).respond(KeyError(SECRET))
+    assert strict_loads(rendered.body) == SkillNotFoundError().to_dict()

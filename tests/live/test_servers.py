@@ -65,9 +65,9 @@ def test_a_hint_under_a_second_backs_off_by_the_formula(call):
 
 
 def test_a_slow_upstream_runs_exactly_once(call):
-    with faulty.server() as upstream, pytest.raises(ExecutionTimeoutError):
+    with faulty.server() as upstream, pytest.raises(ExecutionTimeoutError) as caught:
         call("call", url=upstream.url + "/slow")
-    assert upstream.runs == {"/slow": 1}
+    assert (upstream.runs, caught.value.details["timeout_ms"]) == ({"/slow": 1}, 200)
 
 
 def test_only_a_crash_prints_a_traceback_and_it_prints_one(call, provider):

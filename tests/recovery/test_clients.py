@@ -173,7 +173,8 @@ def test_a_task_groups_failure_inside_upstream(server):
 
     with pytest.raises(ExceptionGroup) as caught, upstream():
         asyncio.run(both())
-    assert Responder().respond(caught.value).status == 502
+    error = Responder().resolve(caught.value)
+    assert (error.status, error.retryable) == (502, False)
 
 
 @pytest.mark.parametrize(
@@ -232,3 +233,18 @@ def test_streamed_responses_are_read_within_a_limit_and_closed(server):
     assert (responses[0].raw.closed, server.runs["read to the end"]) == (True, 0)
     path = new_path(server, "reply", (502, {"error": {"code": UNREACHABLE}}), (200, "ok"))
     assert asyncio.run(with_aiohttp(path)).status == 200
+
+
+@every_client
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_a_429_for_the_result_does_not_repeat_the_post(server, client, idempotent):
+    path = new_path(server, "see-other")
+    error, _ = attempt(client, server.url + path, idempotent=idempotent)
+    assert (error.status, server.runs[path]) == (429, 1 + idempotent)
+    assert (
+        relayed(client, server.url + path, idempotent=idempotent)[2].max_attempts == 3 * idempotent
+    )
+
+
+def test_retry_replaces_the_hint(server):
+    assert relayed("httpx", server.refused, retry=Retry(max_attempts=0))[2] == Retry(2000, 0)
