@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from traceback import walk_tb
 from typing import Any
 
 from ._hooks.extras import require
@@ -18,7 +17,7 @@ from ._core.errors import SkillError
 from ._core.mapping import http_error
 from ._hooks import django_shared
 from ._hooks.django_forms import Fault, from_faults, is_password
-from ._validation.refusals import json_fault, unreadable
+from ._validation.refusals import parser_error
 
 __all__ = ["exception_handler"]
 
@@ -40,10 +39,10 @@ def _translate(exc: Exception, request: Any) -> SkillError | None:
         return django_shared.translate(exc, request)
     if isinstance(exc, exceptions.ValidationError):
         return _validation_error(exc.detail, request)
-    if isinstance(exc, exceptions.ParseError) and (fault := json_fault(exc.__context__)):
-        return unreadable(fault)
-    if isinstance(exc, RecursionError) and _passed_through_a_parser(exc):
-        return unreadable(json_fault(exc) or "")
+    if isinstance(exc, exceptions.ParseError | RecursionError) and (
+        error := parser_error(exc, "rest_framework.parsers", "parse")
+    ):
+        return error
     if not isinstance(exc, exceptions.APIException):
         return None
     status, headers = exc.status_code, {}
@@ -62,11 +61,6 @@ def _is_stock_text(exc: exceptions.APIException) -> bool:
     if "{" in stock or isinstance(exc, exceptions.Throttled):  # DRF adds to these
         return str(exc.detail).startswith(stock.partition("{")[0])
     return str(exc.detail) == stock
-
-
-def _passed_through_a_parser(exc: Exception) -> bool:
-    modules = (frame.f_globals.get("__name__") for frame, _ in walk_tb(exc.__traceback__))
-    return "rest_framework.parsers" in modules
 
 
 def _validation_error(detail: Any, request: Any) -> SkillError:

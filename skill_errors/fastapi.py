@@ -1,17 +1,15 @@
 """The adapter for FastAPI: `install(app)`."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 from ._hooks.extras import require
 
 require("fastapi", "fastapi")
 
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
 
 from ._core.responder import Options
 from ._hooks import starlette_stack
-from ._hooks.fastapi_openapi import document_400
 
 __all__ = ["install"]
 
@@ -21,13 +19,4 @@ def install(app: FastAPI, **options: Unpack[Options]) -> None:
 
     Call it at any time before the application starts. Your own exception handlers come first.
     """
-    responder = starlette_stack.install(app, options)
-    generate = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        document = generate()
-        if starlette_stack.is_stock(app.exception_handlers.get(RequestValidationError)):
-            document_400(document, lambda path: responder.covers({"path": path}))
-        return document
-
-    app.openapi = openapi  # type: ignore[method-assign]
+    starlette_stack.install(app, options)

@@ -8,12 +8,13 @@ require("flask", "flask")
 
 from flask import Flask, Response, request
 from werkzeug.datastructures import Headers
-from werkzeug.exceptions import HTTPException, InternalServerError, default_exceptions
+from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, default_exceptions
 
 from ._core.errors import SkillError
 from ._core.mapping import http_error
 from ._core.responder import Options, Responder
 from ._hooks.wsgi_guard import call_guarded, path_of
+from ._validation.refusals import parser_error
 
 __all__ = ["SkillErrors"]
 
@@ -50,8 +51,8 @@ class SkillErrors:
 
         # Not Exception: Flask logs and signals a crash only if no handler takes it. The crash
         # then comes to us inside an InternalServerError.
-        classes: list[type[Exception]] = [HTTPException, *self._responder.known_exceptions]
-        for cls in classes:
+        classes: list[type[Exception]] = [HTTPException, RecursionError]  # from get_json
+        for cls in (*classes, *self._responder.known_exceptions):
             if cls not in own:
                 app.register_error_handler(cls, handle)
         if "wsgi_app" in vars(app):  # WSGI middleware, whose errors Flask never sees
@@ -87,6 +88,10 @@ def _path_of(source: Any) -> str:
 
 
 def _translate(exc: Exception, _: object) -> SkillError | None:
+    if isinstance(exc, BadRequest | RecursionError) and (
+        error := parser_error(exc, "werkzeug.wrappers.request", "get_json")
+    ):
+        return error
     if not isinstance(exc, HTTPException) or exc.code is None or exc.response is not None:
         return None
     # In debug mode, the description of a missing key has a note for the developer added.

@@ -18,6 +18,7 @@ from ._core.responder import Options
 from ._core.secrets import SECRET_LOCATIONS
 from ._core.violation import MAX_LISTED, escape
 from ._hooks import django_shared
+from ._validation.expected import ANYTHING
 from ._validation.refusals import (
     EMPTY,
     PARAMETER_LOCATIONS,
@@ -124,7 +125,11 @@ def _violations(context: Any, api: NinjaAPI, request: Any) -> list[Wire]:
     names = {"".join(map(escape, path)): escape(name) for name, path in flattened.items()}
     report = Report(shape, model._map_data_paths(data or {}), secret=source in SECRET_LOCATIONS)
     violations = report.violations(listed)
-    for violation in violations[:MAX_LISTED] if names else ():
+    for violation in violations[:MAX_LISTED]:
+        if source == "file" and violation["expected"] == ANYTHING:
+            violation["expected"] = "file"
+        if not names:
+            continue
         pointer = violation["field"]
         nested = next((path for path in names if f"{pointer}/".startswith(f"{path}/")), None)
         violation["field"] = names[nested] if nested else ""

@@ -164,7 +164,7 @@ class AuthRequiredError(SkillError):
         if authorization_url is not None:
             self.details["authorization_url"] = authorization_url
         if scopes is not None:
-            self.details["scopes"] = scopes
+            self.details["scopes"] = _scopes(scopes)
         if header is not None:
             self.details["header"] = header
 
@@ -186,9 +186,9 @@ class PermissionDeniedError(SkillError):
     ) -> None:
         super().__init__(message, **options)
         if required_scopes is not None:
-            self.details["required_scopes"] = required_scopes
+            self.details["required_scopes"] = _scopes(required_scopes)
         if current_scopes is not None:
-            self.details["current_scopes"] = current_scopes
+            self.details["current_scopes"] = _scopes(current_scopes)
 
 
 class SkillNotFoundError(SkillError):
@@ -336,6 +336,10 @@ def violation_details(violations: list[Any]) -> dict[str, Any]:
     if len(violations) > MAX_LISTED:
         return {"violations": violations[:MAX_LISTED], "total": len(violations)}
     return {"violations": violations}
+
+
+def _scopes(scopes: Collection[str]) -> Collection[str]:
+    return scopes.split() if isinstance(scopes, str) else scopes  # as OAuth writes them
 
 
 def _read_details(details: object) -> dict[str, Any]:

@@ -132,8 +132,8 @@ def _prefixes(paths: Collection[str] | None) -> tuple[str, ...] | None:
     listed = list(paths) if isinstance(paths, Collection) and not isinstance(paths, str) else None
     if listed is None or not all(isinstance(path, str) for path in listed):
         raise TypeError(f"paths must be a list of prefixes such as ['/skills'], not {paths!r}")
-    if not all(path.startswith("/") for path in listed):
-        raise ValueError(f"each of paths must start with '/': {listed!r}")
+    if not all(path.startswith("/") and set(path).isdisjoint("*{<") for path in listed):
+        raise ValueError(f"paths must be plain prefixes that start with '/', not {listed!r}")
     return tuple(path.rstrip("/") + "/" for path in listed)
 
 

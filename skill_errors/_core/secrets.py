@@ -12,9 +12,11 @@ SECRET_LOCATIONS = ("header", "cookie")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[^A-Za-z]+")
 _SECRET_WORDS = re.compile(
     r"((pass|\bpass )(word|phrase)|secret|credential)s?\b"
-    r"|(token|authorization|(api|access|private|secret) ?key)$"
+    r"|(token|authorization|(api|access|private|secret) ?keys?)$"
 )
 _JSON_KEY = re.compile(r'"([^"]+)"\s*:')
+_QUERY_NAME = re.compile(r"[?&#]([^=&?#]+)=")
+_PASSWORD_IN_URL = re.compile(r"[^/:]*:.*@")
 _URL = re.compile(
     r"""
     ( (?:[A-Za-z][A-Za-z0-9+.-]*:)?// )?
@@ -53,6 +55,15 @@ def public_url(url: str) -> str:
     match = _URL.match(url.strip())
     assert match  # every part of the pattern is optional
     return (match[1] or "") + match[2]
+
+
+def without_url_secrets(text: str) -> str:
+    """Give `public_url(text)` if the URL has a password or a secret in its query."""
+    address = text.partition("://")[2]
+    names = _QUERY_NAME.findall(address)
+    if _PASSWORD_IN_URL.match(address) or any(map(is_secret_name, names)):
+        return public_url(text)
+    return text
 
 
 class Scrubber:

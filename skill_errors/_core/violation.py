@@ -7,12 +7,20 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from .secrets import REDACTED, SECRET_LOCATIONS, Scrubber, is_secret_name, names_a_secret
+from .secrets import (
+    REDACTED,
+    SECRET_LOCATIONS,
+    Scrubber,
+    is_secret_name,
+    names_a_secret,
+    without_url_secrets,
+)
 
 MAX_ACTUAL = 200
 MAX_TEXT = 500  # of `field`, `expected` and `message`
 MAX_LISTED = 1000
 MAX_BYTES = 256 * 1024
+_LARGEST_SHOWN = 10**MAX_ACTUAL
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +79,8 @@ def shown(value: Any, among_secrets: bool = False) -> Any:
     in a document that has secrets which their names do not give away.
     """
     if isinstance(value, str):
+        if "://" in value:
+            value = without_url_secrets(value)
         if len(value) > MAX_ACTUAL:
             value = value[:MAX_ACTUAL]
         if '"' in value and (
@@ -79,7 +89,7 @@ def shown(value: Any, among_secrets: bool = False) -> Any:
             return REDACTED
         return value
     if value is None or isinstance(value, int):
-        return value
+        return "very large integer" if value and abs(value) > _LARGEST_SHOWN else value
     if isinstance(value, float):
         return value if math.isfinite(value) else json.dumps(value)  # null would say "missing"
     if isinstance(value, list | tuple | set | frozenset):

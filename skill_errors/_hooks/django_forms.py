@@ -23,6 +23,8 @@ _FIELDS = {
     "DecimalField": PHRASES["decimal"],
     "CharField": PHRASES["str"],
     "EmailField": "string (email format)",
+    "RegexField": phrases.checked(PHRASES["str"]),
+    "SlugField": phrases.checked(PHRASES["str"]),
     "URLField": PHRASES["url"],
     "UUIDField": PHRASES["uuid"],
     "DateField": PHRASES["date"],

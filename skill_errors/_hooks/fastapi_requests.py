@@ -95,7 +95,17 @@ def _shape(scope: Scope, source: str) -> Shape:
     if source not in shapes:
         fields = list(_fields(route.dependant, source))
         shapes[source] = shape_of(_schema(fields, source != "body" or route._embed_body_fields))
+        if source == "header":
+            _add_hyphenated_names(shapes[source])
     return shapes[source]
+
+
+def _add_hyphenated_names(shape: Shape) -> None:
+    """A model's field `x_token` is the header `x-token`."""
+    for model in (shape, *shape.options):
+        for name, members in list(model.members.items()):
+            path = (name.replace("_", "-"),)
+            model.members.setdefault(path[0], [m._replace(loc=path, paths=[path]) for m in members])
 
 
 def _fields(dependant: Any, source: str) -> Iterator[Any]:

@@ -1,6 +1,6 @@
 """Putting our handlers and guards into a Starlette or FastAPI application's stack."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import responses
 from typing import Any, cast
@@ -28,7 +28,7 @@ _INSTALLED = "_skill_errors"
 _REQUEST_ERRORS = ("fastapi.RequestValidationError", "fastapi.WebSocketRequestValidationError")
 
 
-def install(app: Starlette, options: Options) -> Responder:
+def install(app: Starlette, options: Options) -> None:
     """Hook `app`. The work is done when its stack is built, so the order of calls is free."""
     if not isinstance(app, Starlette):
         raise TypeError(f"install takes the application itself, not {type(app).__name__}")
@@ -38,7 +38,7 @@ def install(app: Starlette, options: Options) -> Responder:
         raise RuntimeError("skill_errors is already installed on this application")
     responder = Responder(_translate, path_of, **options)
     _hook(app, responder)
-    return responder
+    _correct_openapi(app, lambda path: responder.covers({"path": path}))
 
 
 def adopt(stock: Any, app: Starlette, options: Options) -> Responder:
@@ -50,7 +50,7 @@ def adopt(stock: Any, app: Starlette, options: Options) -> Responder:
     return responder
 
 
-def is_stock(handler: object) -> bool:
+def _is_stock(handler: object) -> bool:
     """Tell the framework's default handler from one that the application registered."""
     return handler is None or getattr(handler, "__module__", "") == "fastapi.exception_handlers"
 
@@ -98,6 +98,26 @@ def _hook_mounts(app: Starlette, responder: Responder) -> None:
         if mounted is not app and not hasattr(mounted, _INSTALLED):
             mounted.middleware_stack = None
             _hook(mounted, responder)
+            if responder.covers({"path": "/"}):  # its document's paths lack the mount's prefix
+                _correct_openapi(mounted, lambda _: True)
+
+
+def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
+    if not is_a(app, "fastapi.FastAPI"):
+        return
+    from fastapi.exceptions import RequestValidationError
+
+    from .fastapi_openapi import document_400
+
+    generate = app.openapi
+
+    def openapi() -> Any:
+        document = generate()
+        if _is_stock(app.exception_handlers.get(RequestValidationError)):
+            document_400(document, covers)
+        return document
+
+    app.openapi = openapi
 
 
 def _handlers(app: Starlette, responder: Responder) -> dict[Any, Any]:
@@ -122,7 +142,7 @@ def _handlers(app: Starlette, responder: Responder) -> dict[Any, Any]:
         HTTPException: ExceptionMiddleware(app).http_exception,
     }
     for cls, present in app.exception_handlers.items():
-        if is_stock(present):
+        if _is_stock(present):
             stock[cls] = present
         else:
             stock.pop(cls, None)

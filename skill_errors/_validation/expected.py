@@ -1,6 +1,7 @@
 """The `expected` phrase for each of pydantic's error types and schema types."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any
@@ -82,6 +83,10 @@ MISSING = frozenset(
 )
 CHOICES = ("literal_error", "enum")
 
+_SEE = " (see message)"
+_ONE_OF = "one of: "
+_NOT_TEXT = re.compile(r"|true|false|null|-?[0-9]+(\.[0-9]+)?")
+
 MISSING_MESSAGE = "Required field is missing"
 CHOICE_MESSAGE = "Invalid enum value"
 # pydantic's own words for these name Python classes, and vary with how the JSON was parsed.
@@ -91,18 +96,26 @@ MESSAGES = {OBJECT: "Input should be an object", ARRAY: "Input should be an arra
 def one_of(values: Iterable[object]) -> str:
     """Make `one of: a, b`."""
     simple = (value.value if isinstance(value, Enum) else value for value in values)
-    words = (v if isinstance(v, str) else json.dumps(v, default=str) for v in simple)
-    return "one of: " + ", ".join(dict.fromkeys(words))
+    # A string goes without quotes, unless it would be taken for something else.
+    words = (
+        v if isinstance(v, str) and not _NOT_TEXT.fullmatch(v) else json.dumps(v, default=str)
+        for v in simple
+    )
+    return _ONE_OF + ", ".join(dict.fromkeys(words))
 
 
 def either(phrases: Iterable[str]) -> str:
     """Make `integer or string`."""
-    return " or ".join(dict.fromkeys(phrases))
+    distinct = list(dict.fromkeys(phrases))
+    lists = [p for p in distinct if p.startswith(_ONE_OF)]
+    others = [p for p in distinct if not p.startswith(_ONE_OF)]
+    choices = _ONE_OF + ", ".join(p.removeprefix(_ONE_OF) for p in lists)
+    return " or ".join([*others, choices] if lists else others)
 
 
 def checked(phrase: str) -> str:
     """Describe a value that has the right type, and that the application's own check refused."""
-    return f"{'valid value' if phrase == ANYTHING else phrase} (see message)"
+    return f"{'valid value' if phrase == ANYTHING else phrase.removesuffix(_SEE)}{_SEE}"
 
 
 def describe(schema: Mapping[str, Any]) -> str:

@@ -92,7 +92,8 @@ class Place:
 
     def _stop(self, shape: Shape) -> None:
         # What lies beneath is unknown now, so a scalar here may be some field's secret.
-        self.secret = self.secret or self.shape.has_secrets
+        if self.shape.has_secrets and not isinstance(self.value, _CONTAINERS):
+            self.secret = True
         self.shape, self.short = shape, True
 
     def _blames_key(self, loc: Path, error: Mapping[str, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from json import JSONDecodeError
+from traceback import walk_tb
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError, violation_details
@@ -47,7 +48,21 @@ def json_fault(exc: BaseException | None) -> str | None:
     if isinstance(exc, RecursionError) or str(exc).startswith("recursion limit"):
         return "the document is nested too deeply"
     if str(exc).startswith(("Exceeds the limit", "Out of range float")):
-        return "a number is out of range"
+        return "a number is NaN, infinite or too long"
+    return None
+
+
+def parser_error(exc: BaseException, module: str, function: str) -> SkillValidationError | None:
+    """Make the error for `exc` if it came out of the framework's function that parses JSON."""
+    frames = (
+        (f.f_globals.get("__name__"), f.f_code.co_name) for f, _ in walk_tb(exc.__traceback__)
+    )
+    if (module, function) not in frames:
+        return None
+    context = exc.__context__
+    for cause in (exc, context, context and context.__context__):
+        if fault := json_fault(cause):
+            return unreadable(fault)
     return None
 
 

@@ -131,10 +131,8 @@ class Report:
                 phrase = phrases.checked(shape.expected)
         if phrase in MESSAGES:
             return phrase, MESSAGES[phrase]
-        if place.secret or shape.secret:  # a parser's remark may quote a part of the value
-            remark = context.get("error") or context.get("encoding_error") or ""
-            message = self._secrets.scrub(message.removesuffix(str(remark)).rstrip(",: "), MAX_TEXT)
-        return phrase, message
+        # pydantic's message may give a secret's length, or quote a character of it.
+        return phrase, f"Expected {phrase}" if place.secret or shape.secret else message
 
     def _tag_words(self, place: Place) -> tuple[str, str]:
         """Move from a tagged union to its tag, which is the value to repair."""

@@ -71,8 +71,8 @@ def shape_of(schema: Schema) -> Shape:
     builder = _Builder()
     root = builder.build(schema, {})
     for shape in reversed(builder.shapes.values()):
-        # A scalar sent in place of a list of secrets, or to any branch of a union with one.
-        beneath = (shape.inner, shape.rest if shape.is_array else None, *shape.alternatives)
+        # A scalar sent in place of a collection of secrets, or to any branch of a union with one.
+        beneath = (shape.inner, None if shape.members else shape.rest, *shape.alternatives)
         shape.secret = shape.secret or any(other and other.secret for other in beneath)
     has_secrets = any(shape.secret for shape in builder.shapes.values())
     for shape in builder.shapes.values():
@@ -106,8 +106,8 @@ class _Builder:
     def build(self, schema: Schema, config: Schema) -> Shape:
         secret, phrase = False, None
         while True:
-            secret = secret or _is_secret(schema)
             config = schema.get("config", config)
+            secret = secret or _is_secret(schema) or config.get("hide_input_in_errors", False)
             phrase = phrase or schema.get("custom_error_context", {}).get("expected")
             if (inner := self._unwrap(schema)) is None:
                 break

@@ -126,3 +126,12 @@ def test_outside_paths_the_422_stays():
     document = make_app(paths=["/own"]).openapi()
     assert list(document["paths"]["/plain"]["post"]["responses"]) == ["200", "422"]
     validate_document(document)
+
+
+def test_a_mounted_applications_document_is_corrected_too():
+    app, mounted = fastapi.FastAPI(), fastapi.FastAPI()
+    mounted.get("/{name}/x")(lambda name: name)
+    app.mount("/sub", mounted)
+    skill_errors.fastapi.install(app)
+    document = Site(app).get("/sub/openapi.json").json()
+    assert list(document["paths"]["/{name}/x"]["get"]["responses"]) == ["200", "400"]

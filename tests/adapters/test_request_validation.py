@@ -5,6 +5,7 @@ import json
 from typing import Annotated, Literal
 
 import fastapi
+import flask
 import pytest
 from django.urls import path
 from fastapi.exceptions import RequestValidationError
@@ -70,6 +71,8 @@ def native(name, hint):
         def post(self, request):
             validate(hint, request.data)
 
+    if name == "flask":
+        return sites.flask_site(lambda _: validate(hint, flask.request.get_json()))
     if name == "drf":
         return sites.django_site([path("run", Parse.as_view())])
     return on_fastapi(fastapi_endpoint) if name == "fastapi" else on_ninja(ninja_endpoint)
@@ -123,7 +126,7 @@ def test_fastapi_agrees_with_validate_on_generated_models(case):
         )
 
 
-@pytest.mark.parametrize("name", ["fastapi", "ninja", "drf"])
+@pytest.mark.parametrize("name", ["fastapi", "ninja", "drf", "flask"])
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
@@ -222,6 +225,20 @@ def test_ninjas_parameters():
         pass
 
     assert located(on_ninja(endpoint, "/run/{number}").post(**PARAMETERS)) == IN_PARAMETERS
+
+
+def test_a_model_of_headers_and_ninjas_files():
+    class Headers(BaseModel):
+        x_count: int
+
+    def endpoint(headers: Annotated[Headers, fastapi.Header()]):
+        pass
+
+    def upload(request, file: ninja.File[ninja.UploadedFile]):
+        pass
+
+    assert violations(on_fastapi(endpoint).post())[0]["expected"] == "integer"
+    assert brief(violations(on_ninja(upload).post())) == [("/file", "file", None)]
 
 
 def test_ninjas_schema_class():

@@ -190,3 +190,9 @@ def test_a_subclasss_defaults():
 
     error = SlowError(timeout_ms=4)
     assert (error.message, error.headers) == ("Mine", (("X-Limit", "5"),))
+
+
+def test_scopes_may_be_one_string():
+    assert PermissionDeniedError(required_scopes="a:b c").details == {
+        "required_scopes": ["a:b", "c"]
+    }

@@ -70,6 +70,7 @@ def test_a_frameworks_detail():
         {"path": ["/a"]},
         {"paths": "/a"},
         {"paths": ["a"]},
+        {"paths": ["/a/*"]},
         {"edition": "1.0"},
         {"exceptions": [KeyError]},
         {"exceptions": {KeyError: 5}},

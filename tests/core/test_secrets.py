@@ -24,7 +24,7 @@ from support import SECRET, faults, refusal, sent
 
 SECRET_NAMES = """password Password1 userPassword PASSWORD_HASH passphrase client_secret secretKey
 credential credentials accessToken refresh-token csrftoken Authorization X-Api-Key apikey APIKey
-aws_access_key privateKey""".split()  # noqa: SIM905
+api_keys aws_access_key privateKey""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("name", SECRET_NAMES)
@@ -59,6 +59,7 @@ class Dog(BaseModel):
     kind: Literal["dog"]
 
 
+HIDE = ConfigDict(hide_input_in_errors=True)
 FORBID = ConfigDict(extra="forbid")
 
 
@@ -77,6 +78,8 @@ PLANTS = [
     lambda name, s: (model(SecretBytes, min_length=999), {"pin": s}),
     lambda name, s: (model(Secret[int]), {"pin": s}),
     lambda name, s: (model(list[SecretStr]), {"pin": s}),
+    lambda name, s: (model(dict[str, SecretStr]), {"pin": s}),
+    lambda name, s: (create_model("M", __config__=HIDE, n=int), {"n": s}),
     lambda name, s: (model(int | Annotated[SecretStr, Field(min_length=999)]), {"pin": s}),
     lambda name, s: (model(int) | create_model("N", pin=SecretStr, b=int), {"pin": s}),
     lambda name, s: (
@@ -140,3 +143,20 @@ def test_the_rest_of_a_message_is_kept():
 
 def test_a_missing_secret_is_null():
     assert faults(model(SecretStr), {}) == [("/pin", "string", None)]
+
+
+@pytest.mark.parametrize(
+    ("url", "actual"),
+    [
+        (f"redis://:{SECRET}@host:99999/0", "redis://host:99999/0"),
+        (f"https://host/a?b=1&api_key={SECRET}", "https://host/a"),
+        ("https://host/a?page=1", "https://host/a?page=1"),
+    ],
+)
+def test_a_url_is_shown_without_its_secrets(url, actual):
+    assert faults(list[int], [url]) == [("/0", "integer", actual)]
+
+
+def test_a_stock_message_tells_nothing_of_a_secret():
+    (violation,) = refusal(model(SecretStr, min_length=8), {"pin": "at"}).details["violations"]
+    assert violation["message"] == "Expected length of at least 8"
