@@ -6,7 +6,7 @@ from ._hooks.extras import require
 
 require("flask", "flask")
 
-from flask import Flask, Response, request
+from flask import Flask, Response, current_app, request
 from werkzeug.datastructures import Headers
 from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, default_exceptions
 
@@ -40,11 +40,12 @@ class SkillErrors:
         own = app.error_handler_spec[None][None]
 
         def handle(exc: Exception) -> Any:
-            if (response := self.response(exc)) is not None:
+            if (response := self._response(exc)) is not None:
                 return response
             # Leave it to what would have had it without us.
-            if Exception in own:
-                return app.ensure_sync(own[Exception])(exc)
+            for base in type(exc).__mro__:
+                if own.get(base, handle) is not handle:
+                    return app.ensure_sync(own[base])(exc)
             if isinstance(exc, HTTPException):
                 return exc
             raise exc
@@ -61,6 +62,10 @@ class SkillErrors:
 
     def response(self, exc: Exception) -> Response | None:
         """Give the envelope for `exc`, or None outside `paths`. For your own error handlers."""
+        installed: SkillErrors = current_app.extensions["skill_errors"]  # has init_app's options
+        return installed._response(exc)
+
+    def _response(self, exc: Exception) -> Response | None:
         original: Any = exc.original_exception if isinstance(exc, InternalServerError) else None
         rendered = self._responder.respond(exc if original is None else original, request)
         if rendered is None and original is not None and self._responder.covers(request):

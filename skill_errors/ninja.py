@@ -50,6 +50,8 @@ def install(api: NinjaAPI, **options: Unpack[Options]) -> None:
     def handle(cls: type[Exception], request: HttpRequest, exc: Any) -> HttpResponse:
         if rendered := responder.respond(exc, request):
             return django_shared.to_response(request, rendered)
+        if cls is Exception and django_shared.translate(exc, request):
+            raise exc  # Django's own, which Ninja would take for a crash under DEBUG
         response: HttpResponse = stock_handlers.get(cls, stock_handlers[Exception])(request, exc)
         return response
 

@@ -35,7 +35,8 @@ _RECEIVED = {
 def validation_error(exc: Any, scope: Scope) -> SkillError:
     """Make the error for a RequestValidationError."""
     errors, body = exc.errors(), getattr(exc, "body", None)
-    if exc.endpoint_ctx is None:  # the application raised it, so the route's schema does not apply
+    # If the application raised it, the route's schema does not apply.
+    if exc.endpoint_ctx is None or not hasattr(scope.get("route"), "dependant"):
         return invalid(listed_by_hand(errors, body))
     if exc.__cause__ and (fault := json_fault(exc.__cause__)):
         return unreadable(fault)

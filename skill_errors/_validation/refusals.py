@@ -68,7 +68,7 @@ def parser_error(exc: BaseException, module: str, function: str) -> SkillValidat
 
 def listed_by_hand(errors: Iterable[Any], body: Any = None) -> list[Wire]:
     """Convert errors in pydantic's style that come with no schema, and perhaps with no body."""
-    violations = []
+    violations, in_body = [], []
     for given in errors:
         error: Any = {"type": "value_error", "loc": (), "msg": "Invalid value"}
         error |= given if isinstance(given, Mapping) else {"msg": given}
@@ -76,10 +76,12 @@ def listed_by_hand(errors: Iterable[Any], body: Any = None) -> list[Wire]:
         source = loc[0] if loc and loc[0] in ("body", *PARAMETER_LOCATIONS) else None
         error["loc"] = loc = loc[1:] if source else loc
         location = None if source == "body" else source
-        document = body
-        if location or body is None:  # rebuild what the error tells of the document
-            document = ABSENT if error["type"] in MISSING else error.get("input")
-            for step in reversed(loc):
-                document = {} if document is ABSENT else {step: document}
+        if body is not None and not location:
+            in_body.append(error)
+            continue
+        # Rebuild as much of the document as the error tells.
+        document = ABSENT if error["type"] in MISSING else error.get("input")
+        for step in reversed(loc):
+            document = {} if document is ABSENT else {step: document}
         violations += Report(Shape(), document, location).violations([error])
-    return violations
+    return violations + Report(Shape(), body).violations(in_body)

@@ -118,9 +118,8 @@ class Report:
         if kind not in PHRASES:  # the application's own validator
             message = message.removeprefix("Value error, ").removeprefix("Assertion failed, ")
             phrase = context.get("expected") or phrases.checked(shape.expected)
-            return self._secrets.scrub(str(phrase), MAX_TEXT), self._secrets.scrub(
-                message, MAX_TEXT
-            )
+            scrub = self._secrets.scrub
+            return scrub(str(phrase), MAX_TEXT), scrub(message, MAX_TEXT)
         phrase = PHRASES[kind]
         if kind == "is_instance_of" and shape.expected != phrases.ANYTHING:
             phrase = shape.expected  # parsed data meets this check where JSON meets the type's own

@@ -1,5 +1,6 @@
 import pytest
 from django.core.cache import cache
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import connection
 from django.http import Http404, HttpResponse
 from django.urls import path
@@ -228,3 +229,13 @@ def test_a_validation_error_raised_by_hand(detail, expected):
     response = drf_site(raises(exceptions.ValidationError(detail))).post(json={"a": {"b": 1}})
     (violation,) = error(response)["details"]["violations"]
     assert (violation["field"], violation["actual"], violation["message"]) == (*expected, "Bad")
+
+
+@pytest.mark.parametrize("debug", [False, True])
+@pytest.mark.parametrize("name", ["drf", "ninja"])
+@pytest.mark.parametrize(("exc", "status"), [(PermissionDenied(), 403), (RequestDataTooBig(), 400)])
+def test_djangos_own_exceptions_keep_their_status(name, debug, exc, status):
+    site = sites.SITES[name](raises(exc))
+    site.settings["DEBUG"] = debug
+    response = site.post()
+    assert (response.status_code, bool(error(response))) == (status, True)

@@ -112,3 +112,10 @@ def test_init_app_takes_options_and_refuses_a_second_call():
     assert app.test_client().get("/x").json is None
     with pytest.raises(RuntimeError, match="already"):
         SkillErrors(app)
+
+
+def test_a_recursion_error_that_is_not_the_parsers_is_left_alone():
+    assert error(make(raises(RecursionError())))["code"] == "INTERNAL_ERROR"
+    app = make(raises(RecursionError()))
+    app.register_error_handler(RuntimeError, lambda exc: ("mine", 500))
+    assert app.test_client().get("/").text == "mine"

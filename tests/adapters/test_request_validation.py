@@ -293,6 +293,12 @@ def test_errors_that_the_application_lists_itself():
         ]
 
 
+def test_errors_that_the_application_lists_beside_their_body():
+    errors = [{"type": "int_parsing", "loc": ("a", "list[int]", 0), "msg": "Bad", "input": "x"}]
+    site = sites.fastapi_installed(raises(RequestValidationError(errors, body={"a": ["x"]})))
+    assert brief(violations(site.post())) == [("/a/0", "integer", "x")]
+
+
 def test_a_response_that_breaks_its_model_is_a_crash():
     assert (
         on_fastapi(lambda: {"qty": 0}, response_model=Line).post().json()["error"]["code"]
