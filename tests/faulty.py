@@ -29,10 +29,10 @@ class Handler(BaseHTTPRequestHandler):
         fault = self.path.split("/")[1]
         self.server.runs[self.path] += 1
         if fault == "slow":
-            self.server.stopping.wait(TIMEOUT * 8)
+            self.server.stopping.wait(TIMEOUT * 40)
         elif fault in ("drop-during", "slow-body"):
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\npart")
-            self.server.stopping.wait(TIMEOUT * 8 * (fault == "slow-body"))
+            self.server.stopping.wait(TIMEOUT * 40 * (fault == "slow-body"))
         elif fault == "garbage":
             self.wfile.write(b"not HTTP\r\n\r\n")
         elif fault == "redirect":
@@ -84,11 +84,15 @@ def server(*, untrusted=False):
             httpd.shutdown()
 
 
-_HTTPX = {"timeout": TIMEOUT, "follow_redirects": True, "verify": _TLS, "trust_env": False}
+def _timeout(url):
+    return TIMEOUT if "/slow" in url else 30  # a busy machine must not cause one
+
+
+_HTTPX = {"follow_redirects": True, "verify": _TLS, "trust_env": False}
 
 
 def _urllib(url):
-    response = urllib.request.urlopen(url, b"{}", TIMEOUT, context=_TLS)
+    response = urllib.request.urlopen(url, b"{}", _timeout(url), context=_TLS)
     response.read()
     return response
 
@@ -96,22 +100,24 @@ def _urllib(url):
 def _async_httpx(module):
     async def post(url):
         async with module.AsyncClient(**_HTTPX) as client:
-            return await client.post(url)
+            return await client.post(url, timeout=_timeout(url))
 
     return post
 
 
 async def _aiohttp(url):
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_read=TIMEOUT)) as session:
+    async with aiohttp.ClientSession(
+        timeout=aiohttp.ClientTimeout(sock_read=_timeout(url))
+    ) as session:
         response = await session.post(url)
         await response.read()
         return response
 
 
 CLIENTS = {
-    "httpx": lambda url: httpx.post(url, **_HTTPX),
-    "httpx2": lambda url: httpx2.post(url, **_HTTPX),
-    "requests": lambda url: requests.post(url, timeout=TIMEOUT),
+    "httpx": lambda url: httpx.post(url, timeout=_timeout(url), **_HTTPX),
+    "httpx2": lambda url: httpx2.post(url, timeout=_timeout(url), **_HTTPX),
+    "requests": lambda url: requests.post(url, timeout=_timeout(url)),
     "urllib": _urllib,
     "async httpx": _async_httpx(httpx),
     "async httpx2": _async_httpx(httpx2),

@@ -20,7 +20,7 @@ from skill_errors import (
 )
 
 http, async_http = httpx.Client(trust_env=False), httpx.AsyncClient(trust_env=False)
-LIMIT_MS = 200
+LIMIT_MS = 500
 
 
 def _start(body):

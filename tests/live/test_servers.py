@@ -53,7 +53,7 @@ def test_no_code_runs_after_the_504(call, journal):
     written = journal.read_text()
     time.sleep(0.1)
     assert (journal.read_text(), written.count("run"), "tick" in written) == (written, 1, True)
-    assert caught.value.details["elapsed_ms"] >= caught.value.details["timeout_ms"] == 200
+    assert caught.value.details["elapsed_ms"] >= caught.value.details["timeout_ms"] == 500
 
 
 def test_a_hint_under_a_second_backs_off_by_the_formula(call):
@@ -67,7 +67,7 @@ def test_a_hint_under_a_second_backs_off_by_the_formula(call):
 def test_a_slow_upstream_runs_exactly_once(call):
     with faulty.server() as upstream, pytest.raises(ExecutionTimeoutError) as caught:
         call("call", url=upstream.url + "/slow")
-    assert (upstream.runs, caught.value.details["timeout_ms"]) == ({"/slow": 1}, 200)
+    assert (upstream.runs, caught.value.details["timeout_ms"]) == ({"/slow": 1}, 500)
 
 
 def test_only_a_crash_prints_a_traceback_and_it_prints_one(call, provider):

@@ -196,7 +196,7 @@ def test_a_connect_timeout_was_never_sent(module):
             waiting = stack.enter_context(socket.socket())
             waiting.setblocking(False)
             waiting.connect_ex(full.getsockname())
-        error, retries = attempt(module.__name__, f"http://127.0.0.1:{full.getsockname()[1]}")
+        error, retries = attempt(module.__name__, f"http://127.0.0.1:{full.getsockname()[1]}/slow")
     assert (error.code, type(error.__cause__).__name__, retries) == (
         UNREACHABLE,
         "ConnectTimeout",
