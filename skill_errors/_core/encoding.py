@@ -12,9 +12,11 @@ from types import MappingProxyType
 from typing import Any
 from uuid import UUID
 
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import SchemaSerializer, to_json, to_jsonable_python
 
 from .violation import Violation
+
+_write = SchemaSerializer({"type": "any"}, {"ser_json_inf_nan": "null"}).to_json
 
 _MAX_DEPTH = 150
 _COMMON = frozenset((date, datetime, Decimal, UUID))
@@ -26,9 +28,9 @@ def encode(value: object) -> bytes:
     """Write `value` as UTF-8 JSON. Never fails."""
     try:
         # marshal is the quickest proof that there are only built-in types here. Given others,
-        # to_json would read an open file, run an endless iterator or let a model write NaN.
+        # pydantic would read an open file, run an endless iterator or let a model write NaN.
         marshal.dumps(value)  # type: ignore[arg-type]
-        return to_json(value, inf_nan_mode="null")
+        return _write(value)
     except Exception:
         return to_json(plain(value))
 

@@ -43,10 +43,10 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
     if violations := too_many(len(errors)):
         return invalid(violations)
     violations = []
-    sources = [error["loc"][0] for error in errors]
-    for source in dict.fromkeys(sources):
+    sources = {error["loc"][0] for error in errors}
+    for source in sorted(sources):
         shape, own = _shape(scope, source), errors
-        if sources.count(source) < len(sources):
+        if len(sources) > 1:
             own = [error for error in errors if error["loc"][0] == source]
         if source == "body":
             violations += _in_body(own, shape, body)
