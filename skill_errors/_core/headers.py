@@ -11,15 +11,7 @@ Headers = Mapping[str, str] | Iterable[tuple[str, str]]
 
 # These describe a body or its freshness, and the envelope is a new body.
 BODY_HEADERS = frozenset(
-    (
-        "content-type",
-        "content-length",
-        "content-encoding",
-        "transfer-encoding",
-        "cache-control",
-        "etag",
-        "expires",
-    )
+    ("content-type", "content-length", "content-encoding", "transfer-encoding", "cache-control")
 )
 
 _NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")

@@ -136,6 +136,10 @@ def test_any_text_stays_inside_its_header(text):
         (ExecutionTimeoutError(retry=Retry(1001, 1)), [("Retry-After", "2")]),
         (ExecutionTimeoutError(retry=Retry(1000, 0)), []),
         (SkillError(headers={"content-length": "1", "Cache-Control": "public"}), []),
+        (
+            SkillError(headers={"ETag": '"v2"', "Expires": "0"}),
+            [("ETag", '"v2"'), ("Expires", "0")],
+        ),
         (SkillError(headers=[("A", "1"), ("a", "2")]), [("a", "1, 2")]),
         (SkillError(headers={"A": "x\r\nB: y"}), [("A", "x%0D%0AB: y")]),
     ],
