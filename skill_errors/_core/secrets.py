@@ -58,11 +58,11 @@ def public_url(url: str) -> str:
 
 
 def without_url_secrets(text: str) -> str:
-    """Give `public_url(text)` if the URL has a password or a secret in its query."""
-    address = text.partition("://")[2]
+    """Make the first URL in `text` public, if it has a password or a secret in its query."""
+    before, _, address = text.partition("://")
     names = _QUERY_NAME.findall(address)
     if _PASSWORD_IN_URL.match(address) or any(map(is_secret_name, names)):
-        return public_url(text)
+        return f"{before}:{public_url(f'//{address}')}"
     return text
 
 

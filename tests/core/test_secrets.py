@@ -150,6 +150,7 @@ def test_a_missing_secret_is_null():
     [
         (f"redis://:{SECRET}@host:99999/0", "redis://host:99999/0"),
         (f"https://host/a?b=1&api_key={SECRET}", "https://host/a"),
+        (f"see https://user:{SECRET}@host/a", "see https://host/a"),
         ("https://host/a?page=1", "https://host/a?page=1"),
     ],
 )
