@@ -1,6 +1,7 @@
 """Starlette, FastAPI and the generic ASGI middleware."""
 
 import json
+from functools import partial
 
 import fastapi_problem.handler
 import fastapi_problem_details
@@ -17,9 +18,11 @@ import skill_errors.asgi
 import skill_errors.fastapi
 import skill_errors.starlette
 import work
-from harness import Race, Target, asgi
+from harness import Target, asgi, request_race
 
 PEERS = ("fastapi-problem", "fastapi-problem-details")
+
+_race = partial(request_race, asgi)
 
 
 def _ready():
@@ -127,10 +130,6 @@ def _raw_by_hand(app):
             await JSONResponse(exc.envelope(), exc.status, work.NO_STORE)(scope, receive, send)
 
     return call
-
-
-def _race(name, apps, names, request, *targets):
-    return Race(name, {key: asgi(apps[key], *request) for key in names or apps}, targets)
 
 
 def _usual(framework, apps, peers, success, above_floor):

@@ -54,6 +54,11 @@ def _seconds_each(repeat, count):
     return (time.perf_counter() - started) / count
 
 
+def request_race(drive, name, apps, names, request, *targets):
+    """Send one request, through `asgi` or `wsgi`, to the `apps` in `names`, or to all."""
+    return Race(name, {key: drive(apps[key], *request) for key in names or apps}, targets)
+
+
 def calls(function):
     """Make a contender of a function."""
 

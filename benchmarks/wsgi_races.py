@@ -1,6 +1,7 @@
 """Flask and the generic WSGI middleware."""
 
 import json
+from functools import partial
 
 import flask_problem_details as peer
 from flask import Flask, Response, jsonify
@@ -8,9 +9,11 @@ from flask import Flask, Response, jsonify
 import skill_errors.flask
 import skill_errors.wsgi
 import work
-from harness import Race, Target, wsgi
+from harness import Target, request_race, wsgi
 
 PEER = "flask-problem-details"
+
+_race = partial(request_race, wsgi)
 
 
 def _ready():
@@ -58,10 +61,6 @@ def _raw_by_hand(app):
             return [body]
 
     return call
-
-
-def _race(name, apps, names, request, *targets):
-    return Race(name, {key: wsgi(apps[key], *request) for key in names or apps}, targets)
 
 
 def races():

@@ -84,7 +84,7 @@ MISSING = frozenset(
 CHOICES = ("literal_error", "enum")
 
 _SEE = " (see message)"
-_ONE_OF = "one of: "
+ONE_OF = "one of: "
 _NOT_TEXT = re.compile(r"|true|false|null|-?[0-9]+(\.[0-9]+)?")
 
 MISSING_MESSAGE = "Required field is missing"
@@ -101,15 +101,15 @@ def one_of(values: Iterable[object]) -> str:
         v if isinstance(v, str) and not _NOT_TEXT.fullmatch(v) else json.dumps(v, default=str)
         for v in simple
     )
-    return _ONE_OF + ", ".join(dict.fromkeys(words))
+    return ONE_OF + ", ".join(dict.fromkeys(words))
 
 
 def either(phrases: Iterable[str]) -> str:
     """Make `integer or string`."""
     distinct = list(dict.fromkeys(phrases))
-    lists = [p for p in distinct if p.startswith(_ONE_OF)]
-    others = [p for p in distinct if not p.startswith(_ONE_OF)]
-    choices = _ONE_OF + ", ".join(p.removeprefix(_ONE_OF) for p in lists)
+    lists = [p for p in distinct if p.startswith(ONE_OF)]
+    others = [p for p in distinct if not p.startswith(ONE_OF)]
+    choices = ONE_OF + ", ".join(p.removeprefix(ONE_OF) for p in lists)
     return " or ".join([*others, choices] if lists else others)
 
 

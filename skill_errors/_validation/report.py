@@ -111,9 +111,10 @@ class Report:
             wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
             return shape.expected, wrong_parent or phrases.MISSING_MESSAGE
         if kind in phrases.CHOICES:
-            known = shape.expected if shape.expected.startswith("one of") else None
+            if shape.expected.startswith(phrases.ONE_OF):
+                return shape.expected, phrases.CHOICE_MESSAGE
             choices = str(context.get("expected", "")).replace("'", "").replace(" or ", ", ")
-            return known or f"one of: {choices}", phrases.CHOICE_MESSAGE
+            return phrases.ONE_OF + choices, phrases.CHOICE_MESSAGE
         message = str(error["msg"])
         if kind not in PHRASES:  # the application's own validator
             message = message.removeprefix("Value error, ").removeprefix("Assertion failed, ")
