@@ -15,11 +15,11 @@ from ._core.mapping import http_error
 from ._core.render import Rendered, render
 from ._core.responder import Options, Responder
 from ._core.retry import Retry
+from ._core.version import check_version
 from ._core.violation import Violation
-from ._recovery.deadline import check_deadline, deadline, remaining_ms
-from ._recovery.upstream import upstream
+from ._limits.deadline import check_deadline, deadline, remaining_ms
+from ._limits.upstream import upstream
 from ._validation.validate import validate, validate_descriptor
-from ._validation.version import check_version
 
 __all__ = [
     "AuthRequiredError",

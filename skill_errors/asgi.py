@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import Unpack
 
-from ._core.names import is_a
+from ._adapters.asgi import App, Message, Receive, Scope, Send, path_of, recover, unmasked
+from ._adapters.framework_check import layers, refuse_frameworks
+from ._core.class_names import is_a
 from ._core.responder import Options, Responder
-from ._hooks.guard import App, Message, Receive, Scope, Send, path_of, recover, unmasked
-from ._hooks.wrapped import layers, refuse_frameworks
 
 __all__ = ["SkillErrorMiddleware"]
 
@@ -26,7 +26,7 @@ class SkillErrorMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._stock and "app" in scope:
-            from ._hooks.starlette_stack import adopt
+            from ._adapters.starlette.stack import adopt
 
             self._responder, self._stock = adopt(self._stock, scope["app"], self._options), None
         last_sent = None

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ._hooks.extras import require
+from ._adapters.extras import require
 
 require("django", "django")
 
@@ -13,13 +13,13 @@ from django.conf import settings
 from django.core.signals import got_request_exception
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 
+from ._adapters.django.chain import relink
+from ._adapters.django.forms import validation_error
+from ._adapters.django.responses import Envelope, responder, to_response, translate
 from ._core.errors import SkillError
 from ._core.headers import BODY_HEADERS
 from ._core.mapping import http_error
 from ._core.render import Rendered
-from ._hooks.django_chain import relink
-from ._hooks.django_forms import validation_error
-from ._hooks.django_shared import Envelope, responder, to_response, translate
 
 __all__ = ["SkillErrorMiddleware", "error_response", "validation_error"]
 

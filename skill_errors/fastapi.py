@@ -2,14 +2,14 @@
 
 from typing import Unpack
 
-from ._hooks.extras import require
+from ._adapters.extras import require
 
 require("fastapi", "fastapi")
 
 from fastapi import FastAPI
 
+from ._adapters.starlette import stack
 from ._core.responder import Options
-from ._hooks import starlette_stack
 
 __all__ = ["install"]
 
@@ -19,4 +19,4 @@ def install(app: FastAPI, **options: Unpack[Options]) -> None:
 
     Call it at any time before the application starts. Your own exception handlers come first.
     """
-    starlette_stack.install(app, options)
+    stack.install(app, options)

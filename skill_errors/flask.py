@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from ._hooks.extras import require
+from ._adapters.extras import require
 
 require("flask", "flask")
 
@@ -10,11 +10,11 @@ from flask import Flask, Response, current_app, request
 from werkzeug.datastructures import Headers
 from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, default_exceptions
 
+from ._adapters.wsgi import call_guarded, path_of
 from ._core.errors import SkillError
 from ._core.mapping import http_error
 from ._core.responder import Options, Responder
-from ._hooks.wsgi_guard import call_guarded, path_of
-from ._validation.refusals import parser_error
+from ._validation.document_errors import parser_error
 
 __all__ = ["SkillErrors"]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Unpack
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from ._adapters.framework_check import refuse_frameworks
+from ._adapters.wsgi import call_guarded, path_of
 from ._core.responder import Options, Responder
-from ._hooks.wrapped import refuse_frameworks
-from ._hooks.wsgi_guard import call_guarded, path_of
 
 __all__ = ["SkillErrorMiddleware"]
 

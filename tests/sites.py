@@ -84,6 +84,11 @@ def ninja_api(**keywords):
     return ninja.NinjaAPI(urls_namespace=f"api{next(_serial)}", **keywords)
 
 
+def drf_site(post=lambda self, request: HttpResponse("ok"), **attributes):
+    view = type("View", (APIView,), {"post": post, **attributes})
+    return django_site([path("run", view.as_view())])
+
+
 async def _done(result):
     return await result if inspect.isawaitable(result) else result
 

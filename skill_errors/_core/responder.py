@@ -14,7 +14,7 @@ from .status import renamed_codes
 if TYPE_CHECKING:
     from typing import Literal, Unpack
 
-    from skill_errors.descriptor import Auth
+    from .descriptor import Auth
 
 logger = logging.getLogger("skill_errors")
 
@@ -151,7 +151,7 @@ def _converters(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[...,
 def _auth_details(auth: "Mapping[str, Any] | Auth | None") -> dict[str, Any]:
     if auth is None:
         return {}
-    from skill_errors.descriptor import Auth  # building the models is slow
+    from .descriptor import Auth  # building the models is slow
 
     if not isinstance(auth, Auth):
         auth = Auth.model_validate(

@@ -8,16 +8,16 @@ from pydantic_core import ValidationError, from_json
 
 from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.version import VERSION, check_version
 from skill_errors._core.violation import Violation
 
-from .effort import is_too_costly
-from .refusals import EMPTY, invalid, json_fault, too_many, unreadable
+from .document_errors import EMPTY, invalid, json_fault, too_many, unreadable
 from .report import Report
 from .shape import Shape, shape_of
-from .version import VERSION, check_version
+from .work_limit import is_too_costly
 
 if TYPE_CHECKING:
-    from skill_errors.descriptor import Descriptor
+    from skill_errors._core.descriptor import Descriptor
 
 T = TypeVar("T")
 
@@ -100,7 +100,7 @@ def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> 
     Raises `VersionIncompatibleError`, with `upgrade_url`, for another major version of the
     protocol, and `SkillValidationError` with every violation for any other fault.
     """
-    from skill_errors.descriptor import Descriptor  # building the models is slow
+    from skill_errors._core.descriptor import Descriptor  # building the models is slow
 
     if _size(document) > _MAX_DESCRIPTOR:
         violation = Violation("", "document of at most 1 MiB", None, "The descriptor is too large")

@@ -4,7 +4,6 @@ import types
 
 import pytest
 from asgiref.sync import SyncToAsync
-from django import forms
 from django.core import exceptions, mail
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
@@ -17,8 +16,8 @@ from django.views import View
 
 from sites import MIDDLEWARE, django_site
 from skill_errors import AuthRequiredError, EndpointUnreachableError, ExecutionTimeoutError
-from skill_errors.django import error_response, validation_error
-from support import SECRET, brief, raises, sent
+from skill_errors.django import error_response
+from support import SECRET, raises
 
 COMMON = "django.middleware.common.CommonMiddleware"
 _made = sys.modules["made_middleware"] = types.ModuleType("made_middleware")
@@ -228,41 +227,3 @@ def test_success_under_asgi_takes_no_extra_thread_hop():
 def test_a_deliberate_5xx_is_logged_as_a_warning(make, caplog):
     make(raises(EndpointUnreachableError())).get("/")
     assert [r.levelno for r in caplog.records if r.name == "django.request"] == [logging.WARNING]
-
-
-class SignUp(forms.Form):
-    age = forms.IntegerField(min_value=18)
-    count = forms.IntegerField()
-    plan = forms.ChoiceField(choices=[("a", "A"), ("Group", [("b", "B")])])
-    name = forms.CharField()
-    pin = forms.CharField(min_length=99, widget=forms.PasswordInput)
-
-    def clean(self):
-        raise exceptions.ValidationError(f"{self.data['p-pin']} is too weak")
-
-
-def test_a_forms_errors_become_violations():
-    form = SignUp({"p-age": "3", "p-count": "x", "p-plan": "c", "p-pin": SECRET}, prefix="p")
-    violations = sent(validation_error(form))["details"]["violations"]
-    assert brief(violations) == [
-        ("/p-age", "at least 18", "3"),
-        ("/p-count", "integer", "x"),
-        ("/p-plan", "one of: a, b", "c"),
-        ("/p-name", "string", None),
-        ("/p-pin", "length of at least 99", "[redacted]"),
-        ("", "object (see message)", "object"),
-    ]
-    assert violations[-1]["message"] == "[redacted] is too weak"
-
-
-def test_djangos_validation_error_is_a_crash_until_it_is_mapped(make):
-    exc = exceptions.ValidationError({"a/b": ["Bad", "Worse"], "__all__": "Clash"})
-    assert make(raises(exc)).get("/").status_code == 500
-    mapped = {"exceptions": {exceptions.ValidationError: validation_error}}
-    violations = error(make(raises(exc), SKILL_ERRORS=mapped).get("/"))["details"]["violations"]
-    assert [(v["field"], v["message"]) for v in violations] == [
-        ("/a~1b", "Bad"),
-        ("/a~1b", "Worse"),
-        ("", "Clash"),
-    ]
-    assert validation_error(exc, {"a/b": 1}).details["violations"][0]["actual"] == 1

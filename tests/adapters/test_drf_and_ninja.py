@@ -4,24 +4,19 @@ from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import connection
 from django.http import Http404, HttpResponse
 from django.urls import path
+
+import sites
+from sites import drf_site
+
+# isort: split
 from ninja import errors as ninja_errors
 from ninja import security
 from ninja import throttling as ninja_throttling
-
-import sites
-
-# isort: split
-from rest_framework import authentication, exceptions, permissions, serializers, throttling
-from rest_framework.views import APIView
+from rest_framework import authentication, exceptions, permissions, throttling
 
 import skill_errors.ninja
 from skill_errors import PermissionDeniedError
-from support import SECRET, brief, raises
-
-
-def drf_site(post=lambda self, request: HttpResponse("ok"), **attributes):
-    view = type("View", (APIView,), {"post": post, **attributes})
-    return sites.django_site([path("run", view.as_view())])
+from support import raises
 
 
 def ninja_site(**keywords):
@@ -160,75 +155,6 @@ def test_throttling_gives_a_hint():
             "retry": hint,
         }
         assert 50 < seconds <= 60
-
-
-class Line(serializers.Serializer):
-    quantity = serializers.IntegerField(min_value=1)
-
-    def validate(self, line):
-        raise serializers.ValidationError("Out of stock")
-
-
-class Order(serializers.Serializer):
-    lines = Line(many=True)
-    tags = serializers.ListField(child=serializers.IntegerField())
-    sizes = serializers.DictField(child=serializers.BooleanField())
-    token = serializers.ChoiceField(["a"])
-    pin = serializers.ChoiceField(["a"], style={"input_type": "password"})
-    name = serializers.CharField()
-
-    def validate_name(self, name):
-        raise serializers.ValidationError("Taken")
-
-
-def violations(serializer, source="data", **request):
-    def post(self, request):
-        serializer(data=getattr(request, source)).is_valid(raise_exception=True)
-
-    response = drf_site(post).post(**request)
-    assert (response.status_code, SECRET in response.text) == (400, False)
-    return error(response)["details"]["violations"]
-
-
-def test_a_serializers_errors_have_true_pointers():
-    lines = [{"quantity": 0}, {}, "x", {"quantity": 1}]
-    body = {
-        "lines": lines,
-        "tags": [1, "x"],
-        "sizes": {"a/b": 7},
-        "token": SECRET,
-        "pin": SECRET + "2",
-        "name": "a",
-    }
-    assert brief(violations(Order, json=body)) == [
-        ("/lines/0/quantity", "at least 1", 0),
-        ("/lines/1/quantity", "integer", None),
-        ("/lines/2", "object", "x"),
-        ("/lines/3", "object (see message)", "object"),
-        ("/tags/1", "integer", "x"),
-        ("/sizes/a~1b", "boolean", 7),
-        ("/token", "one of: a", "[redacted]"),
-        ("/pin", "one of: a", "[redacted]"),
-        ("/name", "string (see message)", "a"),
-    ]
-
-
-def test_serializers_on_lists_forms_and_queries():
-    assert brief(violations(lambda data: Line(data=data, many=True), json=[{}])) == [
-        ("/0/quantity", "integer", None)
-    ]
-    assert brief(violations(Line, data={"quantity": "x"})) == [("/quantity", "integer", "x")]
-    (violation,) = violations(Line, "query_params", params={"quantity": "x"})
-    assert (violation["field"], violation["actual"], violation["in"]) == ("/quantity", "x", "query")
-
-
-@pytest.mark.parametrize(
-    ("detail", "expected"), [("Bad", ("", "object")), ({"a": {"b": "Bad"}}, ("/a/b", 1))]
-)
-def test_a_validation_error_raised_by_hand(detail, expected):
-    response = drf_site(raises(exceptions.ValidationError(detail))).post(json={"a": {"b": 1}})
-    (violation,) = error(response)["details"]["violations"]
-    assert (violation["field"], violation["actual"], violation["message"]) == (*expected, "Bad")
 
 
 @pytest.mark.parametrize("debug", [False, True])

@@ -10,9 +10,9 @@ from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.secrets import REDACTED, Scrubber
 from skill_errors._core.violation import MAX_TEXT, escape, wire_form
 from skill_errors._validation import expected as phrases
+from skill_errors._validation.document_errors import invalid
 from skill_errors._validation.expected import PHRASES
 from skill_errors._validation.locate import ABSENT, secrets_in, value_at
-from skill_errors._validation.refusals import invalid
 from skill_errors._validation.shape import Shape
 
 # The two libraries name their fields and their error codes alike. The nearest class decides.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skill_errors._core.names import class_names
+from skill_errors._core.class_names import class_names
 
 _DJANGO = 'put "skill_errors.django.SkillErrorMiddleware" first in MIDDLEWARE'
 _RIGHT_CALLS = {

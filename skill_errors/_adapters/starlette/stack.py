@@ -12,16 +12,24 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 
+from skill_errors._adapters.asgi import (
+    App,
+    Receive,
+    Scope,
+    Send,
+    is_failure,
+    path_of,
+    send_rendered,
+)
+from skill_errors._adapters.fastapi.violations import validation_error
+from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError
 from skill_errors._core.mapping import http_error
-from skill_errors._core.names import is_a
 from skill_errors._core.responder import Options, Responder
-from skill_errors._validation.refusals import json_fault, unreadable
+from skill_errors._validation.document_errors import json_fault, unreadable
 
-from .fastapi_requests import validation_error
-from .guard import App, Receive, Scope, Send, is_failure, path_of, send_rendered
-from .starlette_guard import Guard
-from .starlette_mounts import mounted_apps
+from .guard import Guard
+from .mounts import mounted_apps
 
 _INSTALLED = "_skill_errors"
 # By name, as FastAPI need not be installed. It may be mounted in a Starlette application.
@@ -107,7 +115,7 @@ def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
         return
     from fastapi.exceptions import RequestValidationError
 
-    from .fastapi_openapi import document_400
+    from skill_errors._adapters.fastapi.openapi import document_400
 
     generate = app.openapi
 

@@ -5,8 +5,8 @@ from enum import Enum
 from traceback import walk_tb
 from typing import Any
 
+from skill_errors._core.class_names import class_names, is_a
 from skill_errors._core.errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
-from skill_errors._core.names import class_names, is_a
 
 from .responses import read_error, status_of
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError, error_for
 from skill_errors._core.headers import Headers, listed
-from skill_errors._core.names import is_a
 from skill_errors._core.status import code_for
 
 _MAX_BODY = 16 * 1024 * 1024  # a stranger's stream need never end

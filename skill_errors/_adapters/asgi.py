@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection, MutableMapping
 from typing import Any
 
-from skill_errors._core.names import is_a
+from skill_errors._core.class_names import is_a
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 

@@ -6,11 +6,11 @@ from typing import Any
 from starlette.datastructures import FormData
 from starlette.requests import HTTPConnection
 
+from skill_errors._adapters.asgi import Scope
+from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError
-from skill_errors._core.names import is_a
 from skill_errors._core.violation import Violation
-from skill_errors._validation.expected import ANYTHING, MISSING, OBJECT
-from skill_errors._validation.refusals import (
+from skill_errors._validation.document_errors import (
     EMPTY,
     invalid,
     json_fault,
@@ -18,10 +18,9 @@ from skill_errors._validation.refusals import (
     too_many,
     unreadable,
 )
+from skill_errors._validation.expected import ANYTHING, MISSING, OBJECT
 from skill_errors._validation.report import Error, Report, Wire
 from skill_errors._validation.shape import Shape, shape_of
-
-from .guard import Scope
 
 _FILE = {"expected": "file"}
 _RECEIVED = {

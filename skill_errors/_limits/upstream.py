@@ -3,12 +3,12 @@
 import copy
 from types import TracebackType
 
+from skill_errors._clients.failures import classify
 from skill_errors._core.errors import ExecutionTimeoutError, SkillError
 from skill_errors._core.mapping import relay
 from skill_errors._core.retry import NO_RETRY, Retry, check_idempotent, complete
 
 from .deadline import expired_deadline
-from .failures import classify
 
 
 class upstream:  # noqa: N801 - named as contextlib names its managers

@@ -8,10 +8,18 @@ from typing import Any
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.middleware.cors import CORSMiddleware
 
+from skill_errors._adapters.asgi import (
+    App,
+    Message,
+    Receive,
+    Scope,
+    Send,
+    recover,
+    send_rendered,
+    unmasked,
+)
 from skill_errors._core.errors import error_for
 from skill_errors._core.responder import Responder
-
-from .guard import App, Message, Receive, Scope, Send, recover, send_rendered, unmasked
 
 _BROKEN = "skill_errors.broken_stream"
 _STOCK_413 = [(b"content-length", b"17"), (b"content-type", b"text/plain; charset=utf-8")]

@@ -2,8 +2,8 @@
 
 import re
 
-from skill_errors._core.errors import SkillValidationError, VersionIncompatibleError
-from skill_errors._core.violation import Violation
+from .errors import SkillValidationError, VersionIncompatibleError
+from .violation import Violation
 
 VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})(?:\.[0-9]{1,9})?")
 VERSION_PHRASE = "string (two or three numbers, as in 1.0.0)"

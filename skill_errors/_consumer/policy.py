@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from inspect import iscoroutinefunction
 from typing import TypeVar
 
+from skill_errors._clients.failures import classify
+from skill_errors._clients.responses import aread_error, read_error, status_of
 from skill_errors._core.errors import SkillError, may_retry
 from skill_errors._core.retry import Retry, check_idempotent, check_number, retry_after_ms
-
-from .deadline import deadline_ends
-from .failures import classify
-from .responses import aread_error, read_error, status_of
+from skill_errors._limits.deadline import deadline_ends
 
 Response = TypeVar("Response")
 

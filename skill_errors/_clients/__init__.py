@@ -1,0 +1,1 @@
+"""Reading the responses and exceptions of HTTP clients and SDKs, without importing any."""

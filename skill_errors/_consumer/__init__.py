@@ -1,0 +1,1 @@
+"""What a consumer does about a failure."""

@@ -1,1 +1,0 @@
-"""The parts of the adapters that reach into a framework."""

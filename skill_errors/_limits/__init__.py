@@ -1,0 +1,1 @@
+"""A provider's limits on its own work: `deadline` and `upstream`."""

@@ -1,1 +1,0 @@
-"""Time limits, failed calls, and the rules for repeating them."""
