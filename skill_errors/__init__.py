@@ -12,8 +12,9 @@ from ._core.errors import (
     VersionIncompatibleError,
 )
 from ._core.mapping import http_error
+from ._core.options import Options
 from ._core.render import Rendered, render
-from ._core.responder import Options, Responder
+from ._core.responder import Responder
 from ._core.retry import Retry
 from ._core.version import check_version
 from ._core.violation import Violation

@@ -6,7 +6,8 @@ from typing import Unpack
 from ._adapters.asgi import App, Message, Receive, Scope, Send, path_of, recover, unmasked
 from ._adapters.framework_check import layers, refuse_frameworks
 from ._core.class_names import is_a
-from ._core.responder import Options, Responder
+from ._core.options import Options
+from ._core.responder import Responder
 
 __all__ = ["SkillErrorMiddleware"]
 

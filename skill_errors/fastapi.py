@@ -9,7 +9,7 @@ require("fastapi", "fastapi")
 from fastapi import FastAPI
 
 from ._adapters.starlette import stack
-from ._core.responder import Options
+from ._core.options import Options
 
 __all__ = ["install"]
 

@@ -13,7 +13,8 @@ from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, 
 from ._adapters.wsgi import call_guarded, path_of
 from ._core.errors import SkillError
 from ._core.mapping import http_error
-from ._core.responder import Options, Responder
+from ._core.options import Options
+from ._core.responder import Responder
 from ._validation.document_errors import parser_error
 
 __all__ = ["SkillErrors"]

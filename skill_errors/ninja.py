@@ -15,7 +15,7 @@ from ._adapters.django import responses
 from ._adapters.ninja.violations import RequestError, validation_error
 from ._core.errors import SkillError
 from ._core.mapping import http_error
-from ._core.responder import Options
+from ._core.options import Options
 from ._validation.document_errors import (
     json_fault,
     unreadable,

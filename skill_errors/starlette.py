@@ -9,7 +9,7 @@ require("starlette", "starlette")
 from starlette.applications import Starlette
 
 from ._adapters.starlette import stack
-from ._core.responder import Options
+from ._core.options import Options
 
 __all__ = ["install"]
 

@@ -6,7 +6,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ._adapters.framework_check import refuse_frameworks
 from ._adapters.wsgi import call_guarded, path_of
-from ._core.responder import Options, Responder
+from ._core.options import Options
+from ._core.responder import Responder
 
 __all__ = ["SkillErrorMiddleware"]
 

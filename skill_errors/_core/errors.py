@@ -9,7 +9,7 @@ from .headers import Headers, pairs
 from .retry import Retry, complete, read_hint, retry_after_ms
 from .secrets import public_url
 from .status import ROWS, message_for, status_for
-from .violation import MAX_LISTED, Violation
+from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
 
 _RETRYABLE = ("EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE")
 _NEVER_RETRIED = frozenset(ROWS) - {*_RETRYABLE, "INTERNAL_ERROR"}
@@ -90,6 +90,10 @@ class SkillError(Exception):
         if headers:
             self.headers = pairs(headers)
 
+    def __str__(self) -> str:
+        error_id = self.details.get("error_id")
+        return self.message if error_id is None else f"{self.message} (error_id {error_id})"
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Exception's own way calls the constructor, whose keywords it does not know.
         return _blank, (type(self), *self.args), vars(self)
@@ -135,10 +139,15 @@ class SkillValidationError(SkillError):
     ) -> None:
         super().__init__(message, **options)
         if violations is not None:
-            listed = [
-                item.to_dict() if isinstance(item, Violation) else item for item in violations
-            ]
-            self.details |= violation_details(listed)
+            self.details |= hand_made_details(violations)
+
+    @property
+    def violations(self) -> list[Violation]:
+        """What is wrong, in the same shape from either edition."""
+        return read_violations(self.details.get("violations"))
+
+    def __str__(self) -> str:
+        return super().__str__() + summary(self.details)
 
 
 class AuthRequiredError(SkillError):
@@ -331,13 +340,6 @@ def may_retry(error: SkillError, *, idempotent: bool) -> bool:
     return error.code in _RETRYABLE or error.retry is not None
 
 
-def violation_details(violations: list[Any]) -> dict[str, Any]:
-    """List violations in their wire form, with a count if there are too many."""
-    if len(violations) > MAX_LISTED:
-        return {"violations": violations[:MAX_LISTED], "total": len(violations)}
-    return {"violations": violations}
-
-
 def _scopes(scopes: Collection[str]) -> Collection[str]:
     return scopes.split() if isinstance(scopes, str) else scopes  # as OAuth writes them
 
@@ -350,8 +352,7 @@ def _read_details(details: object) -> dict[str, Any]:
         return {"value": details}
     if not all(isinstance(item, dict) and ("path" in item or "field" in item) for item in details):
         return {"errors": details}
-    renamed = [{"field" if k == "path" else k: v for k, v in item.items()} for item in details]
-    return {"violations": renamed} if renamed else {}
+    return {"violations": from_other_edition(details)} if details else {}
 
 
 def _blank(cls: type[SkillError], *args: object) -> SkillError:

@@ -39,21 +39,30 @@ def _text(value: object) -> str:
     return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
-def sendable(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+def sendable(headers: Headers) -> list[tuple[str, str]]:
     """Escape the values, and join repeated names, which Django cannot send twice."""
     merged: dict[object, tuple[str, str]] = {}
-    for name, value in headers:
+    for name, value in listed(headers):
         value = _UNSAFE.sub(_percent_encode, value).strip()
         key = object() if name.lower() == "set-cookie" else name.lower()
-        if key not in BODY_HEADERS:
+        if key not in BODY_HEADERS and _NAME.fullmatch(name):
             merged[key] = (name, f"{merged[key][1]}, {value}" if key in merged else value)
     return list(merged.values())
 
 
-def challenge(details: Mapping[str, Any]) -> str:
-    """Make the WWW-Authenticate value for the details of a 401."""
-    method, scopes = plain(details.get("required_auth_type")), plain(details.get("scopes"))
-    text = 'APIKey realm="skills"' if method == "api_key" else 'Bearer realm="skills"'
+def with_default(headers: list[tuple[str, str]], name: str, value: str) -> list[tuple[str, str]]:
+    """Add a header, unless there is one of that name."""
+    if any(given.lower() == name.lower() for given, _ in headers):
+        return headers
+    return [*headers, (name, value)]
+
+
+def challenge(method: object, scopes: object, error: str | None = None) -> str:
+    """Make a WWW-Authenticate value. `error` is one of RFC 6750's codes."""
+    text = 'APIKey realm="skills"' if plain(method) == "api_key" else 'Bearer realm="skills"'
+    if error:
+        text += f', error="{error}"'
+    scopes = plain(scopes)
     names = scopes.split() if isinstance(scopes, str) else scopes
     if not isinstance(names, list | dict):
         return text

@@ -9,7 +9,7 @@ from .errors import (
     may_retry,
 )
 from .headers import Headers, pairs
-from .retry import NO_RETRY, Retry, complete, retry_after_ms
+from .retry import NO_RETRY, complete, hint_from_header
 from .status import code_for
 
 
@@ -30,7 +30,7 @@ def http_error(
         error.details = detail if isinstance(detail, dict) else {"errors": detail}
     if headers:
         error.headers = pairs(headers)
-    if hint := _hint_from_header(error):
+    if hint := hint_from_header(error.status, error.headers):
         error.retry = hint
     elif status in (408, 502, 504):  # the call may have run
         error.retry = complete(NO_RETRY, error.retry)
@@ -48,7 +48,7 @@ def relay(received: SkillError, *, idempotent: bool = False) -> SkillError | Non
         kind, status, message = EndpointUnreachableError, 502, "An upstream service failed"
     else:
         return None
-    hint = _hint_from_header(received)
+    hint = hint_from_header(received.status, received.headers)
     forbidden = received.retry is not None and received.retry.max_attempts == 0
     asked = hint is not None and not (forbidden or received._redirected)
     if not (asked or may_retry(received, idempotent=idempotent)):
@@ -56,10 +56,3 @@ def relay(received: SkillError, *, idempotent: bool = False) -> SkillError | Non
     error = kind(message, status=status, retry=hint)
     error._origin = "settled"
     return error
-
-
-def _hint_from_header(error: SkillError) -> Retry | None:
-    if error.status != 429 and error.status < 500:
-        return None
-    delay = retry_after_ms(error.headers)
-    return None if delay is None else Retry(suggested_delay_ms=delay, max_attempts=3)

@@ -9,7 +9,7 @@ from typing import Any
 
 from .encoding import encode, plain
 from .errors import SkillError, error_member
-from .headers import challenge, sendable
+from .headers import challenge, sendable, with_default
 from .retry import complete
 from .status import renamed_codes
 from .violation import MAX_BYTES
@@ -26,11 +26,20 @@ _RAW_FIXED = _raw(_FIXED)
 
 @dataclass(slots=True)
 class Rendered:
-    """An HTTP response, ready for any framework."""
+    """An HTTP response, ready for any framework.
+
+    Attributes:
+        status: The status code.
+        body: The envelope, as UTF-8 JSON.
+        code: The error's code, as it is written in the envelope.
+        is_crash: Whether this answers an unexpected exception, which monitors should still see.
+    """
 
     status: int
     body: bytes
+    code: str
     _extra: list[tuple[str, str]]
+    is_crash: bool = False
 
     @property
     def headers(self) -> list[tuple[str, str]]:
@@ -45,7 +54,15 @@ class Rendered:
 
 
 def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
-    """Make the response for `error`. Nothing in its details or headers can make this fail."""
+    """Make the response for an error. Nothing in its details or headers can make this fail.
+
+    Args:
+        error: What to send. It is sent as it is, so this is not for another service's error.
+        edition: "blueprint" or "ssp-1.0".
+
+    Raises:
+        ValueError: The edition is unknown.
+    """
     member = error_member(error)
     if edition != "blueprint":
         member["code"] = renamed_codes(edition).get(error.code, error.code)
@@ -55,18 +72,14 @@ def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
         member["retry"] = hint.to_dict()
         if error.retryable:
             seconds = math.ceil((hint.suggested_delay_ms or 0) / 1000)
-            _set_default(extra, "Retry-After", str(seconds))
+            extra = with_default(extra, "Retry-After", str(seconds))
     if error.status == 401:
-        _set_default(extra, "WWW-Authenticate", challenge(error.details))
+        usual = challenge(error.details.get("required_auth_type"), error.details.get("scopes"))
+        extra = with_default(extra, "WWW-Authenticate", usual)
     body = encode({"error": member})
     if len(body) > MAX_BYTES and error.code == "VALIDATION_ERROR":
         body = _with_fewer_violations(plain(member))
-    return Rendered(error.status, body, extra)
-
-
-def _set_default(headers: list[tuple[str, str]], name: str, value: str) -> None:
-    if not any(given.lower() == name.lower() for given, _ in headers):
-        headers.append((name, value))
+    return Rendered(error.status, body, member["code"], extra)
 
 
 def _with_fewer_violations(member: dict[str, Any]) -> bytes:

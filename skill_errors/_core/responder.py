@@ -1,41 +1,39 @@
 """The object that adapters call: it decides what each exception becomes."""
 
 import copy
-import logging
-import os
-from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from collections.abc import Callable
+from typing import Any, Unpack
 
-from .errors import AuthRequiredError, SkillError
+from .errors import SkillError
+from .headers import challenge, listed, with_default
+from .log import log_failure, logger
 from .mapping import relay
+from .options import (
+    OnError,
+    Options,
+    check_names,
+    read_auth,
+    read_callback,
+    read_exceptions,
+    read_paths,
+)
 from .render import Rendered, render
 from .status import renamed_codes
 
-if TYPE_CHECKING:
-    from typing import Literal, Unpack
-
-    from .descriptor import Auth
-
-logger = logging.getLogger("skill_errors")
-
 Translate = Callable[[Exception, Any], SkillError | None]
-
-
-class Options(TypedDict, total=False):
-    """The options that every adapter takes."""
-
-    paths: Collection[str] | None
-    exceptions: Mapping[Any, Callable[[Any], SkillError] | type[SkillError]] | None
-    auth: "Mapping[str, Any] | Auth | None"
-    edition: "Literal['blueprint', 'ssp-1.0']"
 
 
 class Responder:
     """Turns exceptions into responses, under one application's options.
 
-    An adapter describes its framework with two functions. `translate(exception, request)` gives
-    the error that one of the framework's own exceptions stands for, or None. `path_of(request)`
-    gives the path; by default the request is the path itself.
+    Args:
+        translate: `translate(exception, request)` gives the error that one of the framework's
+            own exceptions stands for, or None.
+        path_of: Gives a request's path. By default the request is the path itself.
+        options: See `Options`.
+
+    Raises:
+        TypeError, ValueError: An option is unknown or wrong.
     """
 
     def __init__(
@@ -43,18 +41,19 @@ class Responder:
         translate: Translate | None = None,
         path_of: Callable[[Any], str] = str,
         /,
-        **options: "Unpack[Options]",
+        **options: Unpack[Options],
     ) -> None:
-        if unknown := sorted(options.keys() - Options.__optional_keys__):
-            known = ", ".join(sorted(Options.__optional_keys__))
-            raise TypeError(f"unknown option {unknown[0]!r}; the options are {known}")
+        check_names(options)
         self._translate = translate
         self._path_of = path_of
-        self._prefixes = _prefixes(options.get("paths"))
-        self._converters = _converters(options.get("exceptions"))
-        self._auth_details = _auth_details(options.get("auth"))
+        self._prefixes = read_paths(options.get("paths"))
+        self._converters = read_exceptions(options.get("exceptions"))
+        self._auth = read_auth(options.get("auth"))
         self._edition = options.get("edition", "blueprint")
         renamed_codes(self._edition)  # refuses an unknown one
+        self._on_error: OnError | None = read_callback(
+            "on_error", options.get("on_error"), "error, exc, request"
+        )
 
     @property
     def known_exceptions(self) -> tuple[type[Exception], ...]:
@@ -65,47 +64,84 @@ class Responder:
         """Tell whether framework errors and crashes become envelopes for this request."""
         return self._prefixes is None or f"{self._path_of(request)}/".startswith(self._prefixes)
 
+    def answer(
+        self, exc: Exception, request: Any = "/", *, debug: bool = False, traceback: bool = False
+    ) -> Rendered | None:
+        """Give the response for any exception, or None if the framework is to deal with it.
+
+        Call it once for a failure, and send what it gives: it logs, and calls `on_error`.
+
+        Args:
+            exc: What was raised.
+            request: Whatever `translate` and `path_of` understand.
+            debug: Whether the framework would show its debugger, which then keeps a crash.
+            traceback: Set it where neither the framework nor the server prints a crash.
+        """
+        rendered = self.respond(exc, request)
+        if rendered is None and not debug and self.covers(request):
+            return self.crash(exc, request, traceback=traceback)
+        return rendered
+
+    def respond(self, exc: Exception, request: Any = "/") -> Rendered | None:
+        """Do as `answer` does, but give None for a crash, so that the framework sees it."""
+        error = self.resolve(exc, request)
+        return None if error is None else self.render(error, exc, request)
+
+    def crash(
+        self, exc: BaseException, request: Any = None, *, traceback: bool = False
+    ) -> Rendered:
+        """Log an unexpected exception under a new id, and render the 500 that has that id."""
+        error_id = log_failure(f"Unhandled {type(exc).__name__}", exc if traceback else None)
+        rendered = self.render(SkillError(details={"error_id": error_id}), exc, request)
+        rendered.is_crash = True
+        return rendered
+
     def resolve(self, exc: Exception, request: Any = "/") -> SkillError | None:
         """Give the error that `exc` stands for, or None if it is a crash or not ours."""
         error = self._convert(exc) if self._converters else None
         if error is None and isinstance(exc, SkillError):
             error = exc
         if error is not None:
-            return relay(error) if error._origin == "received" else error
+            if error._origin != "received":
+                return error
+            return relay(error)
         if isinstance(exc, ExceptionGroup):
             errors = [self.resolve(inner, request) for inner in exc.exceptions]
-            # One part that must not be repeated is enough to withhold the invitation to retry.
+            # A retry repeats every part, so we send the first of those that allow the least.
             return None if None in errors else min(filter(None, errors), key=lambda e: e.retryable)
         if self._translate and self.covers(request):
             return self._translate(exc, request)
         return None
 
-    def respond(self, exc: Exception, request: Any = "/") -> Rendered | None:
-        """Render an expected failure. For anything else give None: let the framework see it."""
-        error = self.resolve(exc, request)
-        return None if error is None else self.render(error)
+    def render(
+        self, error: SkillError, exc: BaseException | None = None, request: Any = None
+    ) -> Rendered:
+        """Render `error` under the options, and tell `on_error` of it."""
+        if self._auth:
+            error = self._with_auth(error)
+        rendered = render(error, edition=self._edition)
+        if self._on_error:
+            try:
+                self._on_error(error, exc, request)
+            except Exception:
+                logger.warning("The on_error function failed", exc_info=True)
+        return rendered
 
-    def render(self, error: SkillError) -> Rendered:
-        """Render `error` under the `auth` and `edition` options."""
-        if self._auth_details and error.code == "AUTH_REQUIRED" and not error.details:
+    def _with_auth(self, error: SkillError) -> SkillError:
+        """Add what the caller needs to get credentials that will do."""
+        details = error.details
+        if error.code == "AUTH_REQUIRED" and "required_auth_type" not in details:
             error = copy.copy(error)  # the application may raise one instance again and again
-            error.details = self._auth_details
-        return render(error, edition=self._edition)
-
-    def crash(self, exc: BaseException, *, traceback: bool = False) -> Rendered:
-        """Log an unexpected exception under a new id, and render the 500 that has that id.
-
-        Set `traceback` where neither the framework nor the server prints one.
-        """
-        error_id = os.urandom(16).hex()
-        logger.warning(
-            "Unhandled %s was answered with error_id %s",
-            type(exc).__name__,
-            error_id,
-            exc_info=exc if traceback else None,
-            extra={"error_id": error_id},
-        )
-        return render(SkillError(details={"error_id": error_id}))
+            error.details = self._auth | details
+        elif (
+            error.status == 403
+            and details.get("required_scopes")
+            and self._auth["required_auth_type"] == "oauth2"
+        ):
+            error = copy.copy(error)
+            needed = challenge("oauth2", details["required_scopes"], "insufficient_scope")
+            error.headers = tuple(with_default(listed(error.headers), "WWW-Authenticate", needed))
+        return error
 
     def _convert(self, exc: Exception) -> SkillError | None:
         cls = next((cls for cls in type(exc).__mro__ if cls in self._converters), None)
@@ -124,43 +160,3 @@ class Responder:
             )
             return None
         return error
-
-
-def _prefixes(paths: Collection[str] | None) -> tuple[str, ...] | None:
-    if paths is None:
-        return None
-    listed = list(paths) if isinstance(paths, Collection) and not isinstance(paths, str) else None
-    if listed is None or not all(isinstance(path, str) for path in listed):
-        raise TypeError(f"paths must be a list of prefixes such as ['/skills'], not {paths!r}")
-    if not all(path.startswith("/") and set(path).isdisjoint("*{<") for path in listed):
-        raise ValueError(f"paths must be plain prefixes that start with '/', not {listed!r}")
-    return tuple(path.rstrip("/") + "/" for path in listed)
-
-
-def _converters(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[..., object]]:
-    if not isinstance(exceptions, Mapping | None):
-        raise TypeError("exceptions must map exception classes to functions")
-    for cls, function in (exceptions or {}).items():
-        if not (isinstance(cls, type) and issubclass(cls, Exception) and callable(function)):
-            raise TypeError(f"exceptions must map exception classes to functions: see {cls!r}")
-        if cls is Exception:
-            raise ValueError("exceptions cannot map Exception itself: that would hide every crash")
-    return dict(exceptions or {})
-
-
-def _auth_details(auth: "Mapping[str, Any] | Auth | None") -> dict[str, Any]:
-    if auth is None:
-        return {}
-    from .descriptor import Auth  # building the models is slow
-
-    if not isinstance(auth, Auth):
-        auth = Auth.model_validate(
-            dict(auth) if isinstance(auth, Mapping) else auth, extra="forbid"
-        )
-    flow = auth.oauth2 if auth.type == "oauth2" else None
-    return AuthRequiredError(
-        required_auth_type=auth.type,
-        authorization_url=flow.authorization_url if flow else None,
-        scopes=list(flow.scopes) if flow else None,
-        header=auth.header,
-    ).details

@@ -91,6 +91,12 @@ def retry_after_ms(headers: Iterable[tuple[str, str]]) -> int | None:
     return None if seconds is None else round(min(seconds * 1000, LARGEST))
 
 
+def hint_from_header(status: int, headers: Iterable[tuple[str, str]]) -> Retry | None:
+    """Turn the Retry-After of a 429 or a 5xx into a hint."""
+    delay = retry_after_ms(headers) if status == 429 or status >= 500 else None
+    return None if delay is None else Retry(suggested_delay_ms=delay, max_attempts=3)
+
+
 def _seconds_until(date: str) -> float | None:
     from email.utils import mktime_tz, parsedate_tz  # slow to import, and seldom needed
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,3 +100,35 @@ def shown(value: Any, among_secrets: bool = False) -> Any:
     if type(value).__module__ in ("datetime", "decimal", "uuid"):
         return shown(to_jsonable_python(value, fallback=lambda _: "object"))
     return "binary data" if isinstance(value, bytes | bytearray) else "object"
+
+
+def violation_details(violations: list[Any]) -> dict[str, Any]:
+    """List violations in their wire form, with a count if there are too many."""
+    if len(violations) > MAX_LISTED:
+        return {"violations": violations[:MAX_LISTED], "total": len(violations)}
+    return {"violations": violations}
+
+
+def hand_made_details(violations: Iterable[Violation]) -> dict[str, Any]:
+    """Make the details for violations that the application listed."""
+    return violation_details([v.to_dict() if isinstance(v, Violation) else v for v in violations])
+
+
+def from_other_edition(violations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Give the violations of the ssp/1.0 edition our wire form."""
+    return [{"field" if k == "path" else k: v for k, v in item.items()} for item in violations]
+
+
+def read_violations(listed: object) -> list[Violation]:
+    """Read `details.violations`."""
+    return [
+        Violation(v["field"], v.get("expected"), v.get("actual"), v.get("message"), v.get("in"))
+        for v in (listed if isinstance(listed, list) else ())
+    ]
+
+
+def summary(details: dict[str, Any]) -> str:
+    """Give the text that follows the message when a validation error is printed."""
+    return "".join(
+        f"\n  {v.field}: {v.message}" for v in read_violations(details.get("violations"))[:5]
+    )

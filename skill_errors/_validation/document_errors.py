@@ -5,8 +5,8 @@ from json import JSONDecodeError
 from traceback import walk_tb
 from typing import Any
 
-from skill_errors._core.errors import SkillValidationError, violation_details
-from skill_errors._core.violation import Violation
+from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.violation import Violation, violation_details
 
 from .expected import MISSING
 from .locate import ABSENT

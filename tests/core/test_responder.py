@@ -98,7 +98,8 @@ def test_auth_fills_in_an_error_without_changing_it(descriptor):
         error, responder = AuthRequiredError(), Responder(auth=auth)
         assert strict_loads(responder.respond(error).body) == ENVELOPES[1]
         assert error.details == {}
-        assert b"oauth2" not in responder.respond(AuthRequiredError(header="X")).body
+        own = AuthRequiredError(required_auth_type="api_key")
+        assert strict_loads(responder.respond(own).body) == own.to_dict()
 
 
 def test_the_nearest_mapped_class_wins():

@@ -14,8 +14,9 @@ from django.utils.log import log_response
 
 from skill_errors._core.errors import SkillError
 from skill_errors._core.mapping import http_error
+from skill_errors._core.options import Options
 from skill_errors._core.render import Rendered
-from skill_errors._core.responder import Options, Responder, Translate
+from skill_errors._core.responder import Responder, Translate
 
 # The nearest base class decides. Django's own texts for these are meant for developers.
 _BAD_REQUESTS: dict[type, str | None] = {

@@ -25,7 +25,8 @@ from skill_errors._adapters.fastapi.violations import validation_error
 from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError
 from skill_errors._core.mapping import http_error
-from skill_errors._core.responder import Options, Responder
+from skill_errors._core.options import Options
+from skill_errors._core.responder import Responder
 from skill_errors._validation.document_errors import json_fault, unreadable
 
 from .guard import Guard

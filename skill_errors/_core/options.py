@@ -1,0 +1,87 @@
+"""The options that every adapter takes. A bad one fails here, at start-up."""
+
+from collections.abc import Callable, Collection, Mapping
+from inspect import iscoroutinefunction
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from .errors import AuthRequiredError, SkillError
+
+if TYPE_CHECKING:
+    from .descriptor import Auth
+
+OnError = Callable[[SkillError, Any, Any], object]
+
+
+class Options(TypedDict, total=False):
+    """The options that every adapter takes.
+
+    Attributes:
+        paths: The path prefixes under which framework errors and crashes become envelopes.
+        exceptions: Your exception classes, each with a function that gives its `SkillError`.
+        auth: The descriptor's `auth` object, which tells a caller how to authenticate.
+        edition: The edition of the protocol to write.
+        on_error: Called with the error, the exception and the request for each failure.
+    """
+
+    paths: Collection[str] | None
+    exceptions: Mapping[Any, Callable[[Any], SkillError] | type[SkillError]] | None
+    auth: "Mapping[str, Any] | Auth | None"
+    edition: Literal["blueprint", "ssp-1.0"]
+    on_error: OnError | None
+
+
+def check_names(options: Options) -> None:
+    """Refuse an option that we do not know."""
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        known = ", ".join(sorted(Options.__optional_keys__))
+        raise TypeError(f"unknown option {unknown[0]!r}; the options are {known}")
+
+
+def read_paths(paths: Collection[str] | None) -> tuple[str, ...] | None:
+    """Give the prefixes, each ending in a slash so that only whole segments match."""
+    if paths is None:
+        return None
+    listed = list(paths) if isinstance(paths, Collection) and not isinstance(paths, str) else None
+    if listed is None or not all(isinstance(path, str) for path in listed):
+        raise TypeError(f"paths must be a list of prefixes such as ['/skills'], not {paths!r}")
+    if not all(path.startswith("/") and set(path).isdisjoint("*{<") for path in listed):
+        raise ValueError(f"paths must be plain prefixes that start with '/', not {listed!r}")
+    return tuple(path.rstrip("/") + "/" for path in listed)
+
+
+def read_exceptions(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[..., object]]:
+    """Give the function for each exception class."""
+    if not isinstance(exceptions, Mapping | None):
+        raise TypeError("exceptions must map exception classes to functions")
+    for cls, function in (exceptions or {}).items():
+        if not (isinstance(cls, type) and issubclass(cls, Exception) and callable(function)):
+            raise TypeError(f"exceptions must map exception classes to functions: see {cls!r}")
+        if cls is Exception:
+            raise ValueError("exceptions cannot map Exception itself: that would hide every crash")
+    return dict(exceptions or {})
+
+
+def read_auth(auth: "Mapping[str, Any] | Auth | None") -> dict[str, Any]:
+    """Give the details that tell a caller how to authenticate."""
+    if auth is None:
+        return {}
+    from .descriptor import Auth  # building the models is slow
+
+    if not isinstance(auth, Auth):
+        auth = Auth.model_validate(
+            dict(auth) if isinstance(auth, Mapping) else auth, extra="forbid"
+        )
+    details = AuthRequiredError(required_auth_type=auth.type, header=auth.header).details
+    if auth.type == "oauth2" and auth.oauth2:
+        details["authorization_url"] = auth.oauth2.authorization_url
+        details["scopes"] = list(auth.oauth2.scopes)
+    if auth.type == "custom" and auth.custom:
+        details["instructions"] = auth.custom.instructions
+    return details
+
+
+def read_callback(name: str, function: Any, arguments: str) -> Any:
+    """Refuse a callback that we could not call, or that would have to be awaited."""
+    if function is not None and (not callable(function) or iscoroutinefunction(function)):
+        raise TypeError(f"{name} must be a sync function of ({arguments})")
+    return function
