@@ -83,8 +83,8 @@ class SkillErrors:
 
         def guarded(environ: Any, start_response: Any) -> Any:
             propagate = app.config["PROPAGATE_EXCEPTIONS"]
-            crashes = not (app.debug or app.testing if propagate is None else propagate)
-            return call_guarded(inner, environ, start_response, self._responder, crashes=crashes)
+            debug = app.debug or app.testing if propagate is None else propagate
+            return call_guarded(inner, environ, start_response, self._responder, debug=debug)
 
         app.wsgi_app = guarded  # type: ignore[method-assign]
 

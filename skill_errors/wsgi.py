@@ -21,4 +21,4 @@ class SkillErrorMiddleware:
         self._responder = Responder(None, path_of, **options)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        return call_guarded(self.app, environ, start_response, self._responder, crashes=True)
+        return call_guarded(self.app, environ, start_response, self._responder)

@@ -4,12 +4,16 @@ Servers disagree about a second `start_response`, so the real one is called once
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from http.client import responses
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from skill_errors._core.responder import Responder
+from skill_errors._core.streams import takes_error_event
+
+from .sync_streams import EventStream
 
 
 def path_of(environ: WSGIEnvironment) -> str:
@@ -23,31 +27,34 @@ def call_guarded(
     start_response: StartResponse,
     responder: Responder,
     *,
-    crashes: bool,
+    debug: bool = False,
 ) -> Iterable[bytes]:
-    """Call `app`, and answer what it raises. A crash is answered only if `crashes` is set."""
+    """Call `app`, and answer what it raises. With `debug`, a crash is raised on instead."""
     held = _Held(start_response)
     body = None
     try:
         body = app(environ, held.start_response)
-        if not (isinstance(body, list) or _is_file(body, environ)):
-            body = _Body(body)
-            body.pull_first_chunk()
+        if isinstance(body, list) or _is_file(body, environ):
+            held.release()
+            return body
+        body = _Body(body)
+        body.pull_first_chunk()
         held.release()
     except BaseException as exc:
         if hasattr(body, "close"):
             body.close()  # type: ignore[union-attr]
         if held.released or not isinstance(exc, Exception):
             raise
-        rendered = responder.respond(exc, environ)
+        # The server will not see a crash that we answer, so our record has the traceback.
+        rendered = responder.answer(exc, environ, debug=debug, traceback=True)
         if rendered is None:
-            if not (crashes and responder.covers(environ)):
-                raise
-            rendered = responder.crash(exc, traceback=True)  # the server will not see it
+            raise
         start_response(
             f"{rendered.status} {responses.get(rendered.status, 'Error')}", rendered.headers
         )
         return [] if environ.get("REQUEST_METHOD") == "HEAD" else [rendered.body]
+    if takes_error_event(held.headers):
+        return EventStream(body, partial(responder.answer, request=environ))
     return body
 
 
@@ -58,11 +65,11 @@ def _is_file(body: object, environ: WSGIEnvironment) -> bool:
 
 
 class _Held:
-    __slots__ = ("_head", "_start", "_write", "released")
+    __slots__ = ("_start", "_status", "_write", "headers", "released")
 
     def __init__(self, start_response: StartResponse) -> None:
         self._start = start_response
-        self._head: tuple[str, list[tuple[str, str]]] | None = None
+        self._status: str | None = None
         self.released = False
 
     def start_response(
@@ -70,15 +77,15 @@ class _Held:
     ) -> Callable[[bytes], object]:
         if self.released and exc_info:
             raise exc_info[1].with_traceback(exc_info[2])
-        self._head = (status, headers)
+        self._status, self.headers = status, headers
         return self.write
 
     def release(self) -> None:
-        if self._head is None:
+        if self._status is None:
             raise RuntimeError("the application did not call start_response")
         if not self.released:
             self.released = True
-            self._write = self._start(*self._head)
+            self._write = self._start(self._status, self.headers)
 
     def write(self, data: bytes) -> None:
         self.release()
@@ -93,7 +100,7 @@ class _Body:
 
     def pull_first_chunk(self) -> None:
         rest = iter(self._source)
-        self._chunks = chain([next(filter(None, rest), b"")], rest)
+        self._chunks = chain(list(islice(rest, 1)), rest)
 
     def __iter__(self) -> Iterator[bytes]:
         return self._chunks

@@ -64,7 +64,6 @@ def test_the_status_is_given_once_and_the_body_is_closed_once(fails):
 
     class Body:
         def __iter__(self):
-            yield b""
             if fails:
                 raise PermissionDeniedError
             yield b"ok"
