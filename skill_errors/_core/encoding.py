@@ -5,9 +5,11 @@ import marshal
 import math
 from collections import deque
 from collections.abc import Iterator, KeysView, ValuesView
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 from uuid import UUID
@@ -44,6 +46,7 @@ class _Copier:
     def __init__(self) -> None:
         self._entered: dict[int, object] = {}
         self._cycles = 0
+        self._iterators = 0
 
     def copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
@@ -79,8 +82,24 @@ class _Copier:
         if hasattr(type(value), "casefold"):  # text, Django's lazy translations included
             return str(value).encode(errors="replace").decode()
         if isinstance(value, Iterator):
+            self._iterators += 1
             return None
+        if hasattr(type(value), "__pydantic_fields__"):
+            return self._model(value, depth)
         return self.copy(_unpack(value), depth)
+
+    def _model(self, model: Any, depth: int) -> Any:
+        """Give a model's JSON form, or its Python form where that loses one field and not all."""
+        dump = partial(
+            model.__pydantic_serializer__.to_python, model, by_alias=True, warnings=False
+        )
+        iterators = self._iterators
+        fields = None
+        with suppress(Exception):
+            fields = self.copy(dump(), depth)
+            if self._iterators == iterators:  # the JSON form would read one, perhaps for ever
+                return self.copy(dump(mode="json", fallback=plain), depth)
+        return fields
 
     def _key(self, key: Any) -> str | None:
         if type(key) is str and key.isascii():
@@ -95,12 +114,6 @@ def _unpack(value: Any) -> Any:
     """Take one step towards the usual JSON form. Raises for an unknown object."""
     if isinstance(value, Violation):
         return value.to_dict()
-    if hasattr(type(value), "__pydantic_fields__"):
-        dump = value.__pydantic_serializer__.to_python
-        try:
-            return dump(value, mode="json", by_alias=True, warnings=False, fallback=plain)
-        except Exception:
-            return dump(value, by_alias=True, warnings=False)  # so that one field is lost, not all
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return to_jsonable_python(value)

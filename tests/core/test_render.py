@@ -200,3 +200,14 @@ def test_violations_made_by_hand_keep_the_same_rules():
         },
         {"field": "/a", "expected": "string", "actual": "array", "message": "m" * 500},
     ]
+
+
+def test_a_dict_assigned_to_headers_is_sent_without_its_bad_names():
+    error = SkillError()
+    error.headers = {"X-Limit": 5, "a\r\nb": "c"}
+    assert render(error).headers[3:] == [("X-Limit", "5")]
+
+
+def test_an_endless_iterator_inside_a_model_costs_that_value():
+    details = {"box": Box(value=[Box(value=itertools.count()), 1])}
+    assert sent(SkillError(details=details))["details"] == {"box": {"value": [{"value": None}, 1]}}
