@@ -1,5 +1,6 @@
 """The error layer of the Skill Sharing Protocol."""
 
+from ._adapters.envelope import to_envelope
 from ._core.errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -43,6 +44,7 @@ __all__ = [
     "http_error",
     "remaining_ms",
     "render",
+    "to_envelope",
     "upstream",
     "validate",
     "validate_descriptor",

@@ -7,7 +7,7 @@ import ssl
 import threading
 import urllib.request
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import aiohttp
@@ -25,7 +25,9 @@ _TLS = ssl.create_default_context()  # slow to make
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.bodies.append(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        while "Transfer-Encoding" in self.headers and self.rfile.readline() != b"0\r\n":
+            pass
         fault = self.path.split("/")[1]
         self.server.runs[self.path] += 1
         if fault == "slow":
@@ -45,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
                 for _ in range(1000):
                     self.wfile.write(b" " * 2**20)
                 self.server.runs["read to the end"] += 1
-        elif fault != "drop-before":
+        elif fault != "drop-before" and (fault, self.server.runs[self.path]) != ("drop-once", 1):
             replies = self.server.replies[self.path]
             self.answer(*replies[min(self.server.runs[self.path], len(replies)) - 1])
 
@@ -76,6 +78,7 @@ def server(*, untrusted=False):
         httpd.url = f"{'https' if untrusted else 'http'}://127.0.0.1:{httpd.server_port}"
         httpd.refused = f"http://127.0.0.1:{deaf.getsockname()[1]}/{SECRET}"
         httpd.runs, httpd.replies, httpd.stopping = Counter(), {}, threading.Event()
+        httpd.bodies = []
         threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
         try:
             yield httpd
@@ -84,30 +87,42 @@ def server(*, untrusted=False):
             httpd.shutdown()
 
 
-def _timeout(url):
+@contextmanager
+def stalled():
+    """Gives a URL at which a connect stalls, as the listener's backlog is full."""
+    with ExitStack() as stack:
+        full = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+        for _ in range(3):
+            waiting = stack.enter_context(socket.socket())
+            waiting.setblocking(False)
+            waiting.connect_ex(full.getsockname())
+        yield f"http://127.0.0.1:{full.getsockname()[1]}/slow"
+
+
+def timeout_for(url):
     return TIMEOUT if "/slow" in url else 30  # a busy machine must not cause one
 
 
-_HTTPX = {"follow_redirects": True, "verify": _TLS, "trust_env": False}
+HTTPX = {"follow_redirects": True, "verify": _TLS, "trust_env": False}
 
 
 def _urllib(url):
-    response = urllib.request.urlopen(url, b"{}", _timeout(url), context=_TLS)
+    response = urllib.request.urlopen(url, b"{}", timeout_for(url), context=_TLS)
     response.read()
     return response
 
 
 def _async_httpx(module):
     async def post(url):
-        async with module.AsyncClient(**_HTTPX) as client:
-            return await client.post(url, timeout=_timeout(url))
+        async with module.AsyncClient(**HTTPX) as client:
+            return await client.post(url, timeout=timeout_for(url))
 
     return post
 
 
 async def _aiohttp(url):
     async with aiohttp.ClientSession(
-        timeout=aiohttp.ClientTimeout(sock_read=_timeout(url))
+        timeout=aiohttp.ClientTimeout(sock_read=timeout_for(url))
     ) as session:
         response = await session.post(url)
         await response.read()
@@ -115,9 +130,9 @@ async def _aiohttp(url):
 
 
 CLIENTS = {
-    "httpx": lambda url: httpx.post(url, timeout=_timeout(url), **_HTTPX),
-    "httpx2": lambda url: httpx2.post(url, timeout=_timeout(url), **_HTTPX),
-    "requests": lambda url: requests.post(url, timeout=_timeout(url)),
+    "httpx": lambda url: httpx.post(url, timeout=timeout_for(url), **HTTPX),
+    "httpx2": lambda url: httpx2.post(url, timeout=timeout_for(url), **HTTPX),
+    "requests": lambda url: requests.post(url, timeout=timeout_for(url)),
     "urllib": _urllib,
     "async httpx": _async_httpx(httpx),
     "async httpx2": _async_httpx(httpx2),
@@ -132,10 +147,14 @@ def with_policy(client, policy, url):
     return policy.call(lambda: post(url))
 
 
+def call_and_raise(client, url):
+    response = CLIENTS[client](url)
+    if client.startswith("async"):
+        response = asyncio.run(response)
+    if client != "urllib":
+        response.raise_for_status()
+
+
 def as_upstream(client, url, **options):
     with upstream(**options):
-        response = CLIENTS[client](url)
-        if client.startswith("async"):
-            response = asyncio.run(response)
-        if client != "urllib":
-            response.raise_for_status()
+        call_and_raise(client, url)

@@ -17,10 +17,18 @@ from skill_errors import (
     render,
     validate,
 )
+from skill_errors.client import RetryPolicy
 
 ROOT = Path(__file__).parent.parent
 ENVELOPES = json.loads((ROOT / "tests" / "samples" / "envelopes.json").read_bytes())
 SECRET = "s3cr3t-Planted"
+NEVER, IF_IDEMPOTENT, ALWAYS = (False, False), (False, True), (True, True)
+
+
+def retried(error):
+    """Whether a consumer repeats the call: by default, and if it knows it to be idempotent."""
+    policies = RetryPolicy(), RetryPolicy(idempotent=True)
+    return tuple(policy.delay_ms(error, 1) is not None for policy in policies)
 
 
 def examples():

@@ -1,18 +1,20 @@
-"""What an HTTP client's exception says about the call: above all, whether it may have run."""
+"""The error that an HTTP client's or an SDK's exception stands for."""
 
 from collections.abc import Iterator
 from enum import Enum
-from traceback import walk_tb
 from typing import Any
 
 from skill_errors._core.class_names import class_names, is_a
 from skill_errors._core.errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from skill_errors._core.repeat import Repeat, limit_repeat
 
-from .responses import read_error, status_of
+from .evidence import may_have_run_before_raising, status_of, was_only_request
+from .responses import mark_received, read_error
+from .sdks import sdk_error
 
 
 class _Failure(Enum):
-    UNSENT = "The connection could not be made"
+    NO_CONNECTION = "The connection could not be made"
     DROPPED = "The connection failed before a complete response arrived"
     TIMEOUT = "No response arrived in time"
     CERTIFICATE = "The server's certificate was rejected"
@@ -20,22 +22,22 @@ class _Failure(Enum):
 
 # The nearest base class decides. None marks the programmer's mistakes.
 _FAILURES = {
-    "httpx.ConnectError": _Failure.UNSENT,
-    "httpx.ConnectTimeout": _Failure.UNSENT,
-    "httpx.PoolTimeout": _Failure.UNSENT,
+    "httpx.ConnectError": _Failure.NO_CONNECTION,
+    "httpx.ConnectTimeout": _Failure.NO_CONNECTION,
+    "httpx.PoolTimeout": _Failure.NO_CONNECTION,
     "httpx.ReadTimeout": _Failure.TIMEOUT,
     "httpx.LocalProtocolError": None,
     "httpx.UnsupportedProtocol": None,
     "httpx.RequestError": _Failure.DROPPED,
-    "requests.ConnectTimeout": _Failure.UNSENT,
+    "requests.ConnectTimeout": _Failure.NO_CONNECTION,
     "requests.Timeout": _Failure.TIMEOUT,
     "requests.ConnectionError": _Failure.DROPPED,
     "requests.ChunkedEncodingError": _Failure.DROPPED,
     "requests.ContentDecodingError": _Failure.DROPPED,
     "requests.RetryError": _Failure.DROPPED,
     "requests.TooManyRedirects": _Failure.DROPPED,
-    "aiohttp.ClientConnectorError": _Failure.UNSENT,
-    "aiohttp.ConnectionTimeoutError": _Failure.UNSENT,
+    "aiohttp.ClientConnectorError": _Failure.NO_CONNECTION,
+    "aiohttp.ConnectionTimeoutError": _Failure.NO_CONNECTION,
     "aiohttp.ServerTimeoutError": _Failure.TIMEOUT,
     "aiohttp.ServerFingerprintMismatch": _Failure.CERTIFICATE,
     "aiohttp.ClientConnectionError": _Failure.DROPPED,
@@ -47,37 +49,64 @@ _FAILURES = {
     "ssl.SSLError": _Failure.DROPPED,
     "builtins.ConnectionError": _Failure.DROPPED,
     "builtins.TimeoutError": _Failure.TIMEOUT,
+    # An APIError that has neither a status nor a cause is an error event in a stream.
+    "openai.APIResponseValidationError": None,
+    "openai.APITimeoutError": _Failure.TIMEOUT,
+    "openai.APIError": _Failure.DROPPED,
+    "anthropic.APIResponseValidationError": None,
+    "anthropic.APIWebhookValidationError": None,
+    "anthropic.APITimeoutError": _Failure.TIMEOUT,
+    "anthropic.APIError": _Failure.DROPPED,
+    "botocore.EndpointConnectionError": _Failure.NO_CONNECTION,
+    "botocore.ConnectTimeoutError": _Failure.NO_CONNECTION,
+    "botocore.ReadTimeoutError": _Failure.TIMEOUT,
+    "botocore.ConnectionError": _Failure.DROPPED,
+    "botocore.HTTPClientError": _Failure.DROPPED,
+    "botocore.IncompleteReadError": _Failure.DROPPED,
+    "botocore.EventStreamError": _Failure.DROPPED,
 }
+_SDK_FAILURES = ("openai.APIError", "anthropic.APIError", "botocore.BotoCoreError")
 
 
 def classify(exc: BaseException) -> SkillError | None:
-    """Make the error for an HTTP client's exception, or give None for any other exception."""
-    response = _response_in(exc)
-    if response is not None:
+    """Make the error for a client's or an SDK's exception, or give None for any other."""
+    if (response := _response_in(exc)) is not None:
         if status_of(response) < 400:
             return None
-        received = read_error(response)
-        received._redirected |= _followed_redirect(exc) and not hasattr(response, "history")
-        return received
-    failure = _failure(exc)
-    if failure is None:
-        return None
-    if any(is_a(cause, "ssl.SSLCertVerificationError") for cause in _causes(exc)):
-        failure = _Failure.CERTIFICATE
-    elif failure is _Failure.UNSENT and _followed_redirect(exc):
-        failure = _Failure.DROPPED
-
-    error: SkillError
-    if failure is _Failure.TIMEOUT:
-        error = ExecutionTimeoutError(failure.value)
+        error = read_error(response)
+        proven = not may_have_run_before_raising(exc)
+    elif answered := sdk_error(exc):
+        error, proven = answered, False  # an SDK may have retried by itself
+    elif failure := _failure(exc):
+        error = _transport_error(failure, exc)
+        proven = (
+            failure is _Failure.NO_CONNECTION
+            and not is_a(exc, *_SDK_FAILURES)
+            and was_only_request(exc)
+        )
     else:
-        error = EndpointUnreachableError(reason=failure.value)
-    if failure is not _Failure.UNSENT:
-        error._repeat = "never" if failure is _Failure.CERTIFICATE else "if idempotent"
-    error.retry = None
-    error._origin = "received"
+        return None
+    if not proven:
+        limit_repeat(error, Repeat.IF_IDEMPOTENT)
     error.__cause__ = exc
     return error
+
+
+def held_exceptions(exc: BaseException) -> Iterator[BaseException]:
+    """Give `exc`, and the exceptions that it wraps.
+
+    `__context__` is left out, as it may be an earlier failure that the caller was handling.
+    """
+    work: list[Any] = [exc]
+    seen = set()
+    while work:
+        held = work.pop()
+        if isinstance(held, BaseException) and id(held) not in seen:
+            seen.add(id(held))
+            yield held
+            work += [held.__cause__, *held.args, getattr(held, "reason", None)]
+            if is_a(held, "botocore.BotoCoreError"):
+                work.append(vars(held)["kwargs"].get("error"))
 
 
 def _response_in(exc: Any) -> Any:
@@ -92,37 +121,40 @@ def _response_in(exc: Any) -> Any:
 
 
 def _failure(exc: Any) -> _Failure | None:
+    failure = _by_class(exc)
+    if failure is None:
+        return None
+    held = list(held_exceptions(exc))
+    if any(is_a(inner, "ssl.SSLCertVerificationError") for inner in held):
+        return _Failure.CERTIFICATE
+    if is_a(exc, "requests.ConnectionError"):  # it has this one class for three failures
+        if any(is_a(inner, "urllib3.ReadTimeoutError") for inner in held):
+            return _Failure.TIMEOUT
+        if any(is_a(inner, "urllib3.NewConnectionError") for inner in held):
+            return _Failure.NO_CONNECTION
+    if is_a(exc, "openai.APIError", "anthropic.APIError"):  # httpx's exception says more
+        return _by_class(exc.__cause__) or failure
+    return failure
+
+
+def _by_class(exc: Any) -> _Failure | None:
     if is_a(exc, "urllib.URLError"):
         if is_a(exc.reason, "builtins.ConnectionRefusedError", "socket.gaierror"):
-            return _Failure.UNSENT
+            return _Failure.NO_CONNECTION
         # A timeout here may be a stalled write, so it proves nothing.
         return _Failure.DROPPED if isinstance(exc.reason, OSError) else None
-    if is_a(exc, "requests.ConnectionError") and exc.args:
-        if is_a(getattr(exc.args[0], "reason", None), "urllib3.NewConnectionError"):
-            return _Failure.UNSENT
-        if is_a(exc.args[0], "urllib3.ReadTimeoutError"):
-            return _Failure.TIMEOUT
     names = (name.replace("httpx2.", "httpx.") for name in class_names(exc))
     return next((_FAILURES[name] for name in names if name in _FAILURES), None)
 
 
-def _causes(exc: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while exc is not None and id(exc) not in seen:
-        seen.add(id(exc))
-        yield exc
-        exc = exc.__cause__ or exc.__context__
-
-
-def _followed_redirect(exc: BaseException) -> bool:
-    """Tell whether an earlier request of this call was answered, and so may have run.
-
-    No client puts that in its exception; only the frames that it passed through know.
-    """
-    for frame, _ in walk_tb(exc.__traceback__):
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        if package in ("httpx", "httpx2", "aiohttp") and frame.f_locals.get("history"):
-            return True
-        if frame.f_code.co_name in ("resolve_redirects", "http_error_302"):  # requests, urllib
-            return True
-    return False
+def _transport_error(failure: _Failure, exc: BaseException) -> SkillError:
+    error: SkillError
+    if failure is _Failure.TIMEOUT:
+        error = ExecutionTimeoutError(failure.value)
+    else:
+        error = EndpointUnreachableError(reason=failure.value)
+    error.retry = None  # the default hint is a provider's word, and no provider has spoken
+    if failure is _Failure.CERTIFICATE:
+        limit_repeat(error, Repeat.NEVER)
+    mark_received(error, f"{failure.value.lower()} ({type(exc).__name__})", exc)
+    return error

@@ -1,58 +1,101 @@
 """Reading another service's error response, from any HTTP client."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
+from urllib.parse import urlsplit
 
 from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError, error_for
 from skill_errors._core.headers import Headers, listed
+from skill_errors._core.repeat import (
+    FINAL_CODES,
+    RETRYABLE_CODES,
+    Repeat,
+    limit_repeat,
+    repeat_by_status,
+    set_repeat,
+)
+from skill_errors._core.secrets import public_url
 from skill_errors._core.status import code_for
+
+from .evidence import may_have_run_before, may_have_run_before_raising, status_of
 
 _MAX_BODY = 16 * 1024 * 1024  # a stranger's stream need never end
 _CHUNK = 64 * 1024
+_URL_PLACES: tuple[Callable[[Any], object], ...] = (
+    attrgetter("request.url"),  # httpx, requests, and the SDKs on top of them
+    attrgetter("request_info.url"),  # aiohttp
+    attrgetter("url"),  # urllib
+    lambda exc: f"//{exc.host}",  # aiohttp's failure to connect
+    lambda exc: exc.kwargs["endpoint_url"],  # boto3
+)
 _KEPT_HEADERS = ("retry-after", "www-authenticate", "allow")  # the ones that help to recover
 
 
 def parse_error(
     status: int, body: bytes | str | None, headers: Headers | None = None
 ) -> SkillError | None:
-    """Read a response as a `SkillError`, or give None below 400. No body makes this fail."""
+    """Read a response as a `SkillError`, or give None below 400. No body makes this fail.
+
+    Args:
+        status: The response's status, which the error keeps.
+        body: An envelope of either edition, or anything else, such as a gateway's page.
+        headers: The response's headers. Those that help to recover are kept.
+    """
     if status < 400:
         return None
     try:
-        error = SkillError.from_dict(json.loads(body or ""))
+        document = json.loads(body or "")
     except (ValueError, RecursionError):
-        error = error_for(code_for(status), None)
-        error.retry = None
-        if status in (408, 502, 503, 504):  # a gateway cannot know whether the skill ran
-            error._repeat = "if idempotent"
-    error.headers = tuple(
-        pair for pair in listed(headers or ()) if pair[0].lower() in _KEPT_HEADERS
-    )
+        document = None
+    kept = tuple(pair for pair in listed(headers or ()) if pair[0].lower() in _KEPT_HEADERS)
+    error = read_envelope(document, status, kept)
     error.status = status
-    error._origin = "received"
+    mark_received(error, f"status {status}")
     return error
 
 
 def raise_for_error(response: Any) -> None:
-    """Raise the `SkillError` in a response of httpx, httpx2, requests or urllib, if it has one."""
+    """Raise the error in a response, if its status is 400 or more.
+
+    Args:
+        response: A response of httpx, httpx2, requests or urllib.
+
+    Raises:
+        SkillError: The response is an error.
+        TypeError: It is not the response of one of those clients.
+    """
     if is_a(response, "aiohttp.ClientResponse"):
         raise TypeError("for aiohttp, use parse_error(r.status, await r.read(), r.headers)")
     if status_of(response) >= 400:
         raise read_error(response)
 
 
-def status_of(response: Any) -> int:
-    """Give the status of any client's response."""
-    status = getattr(response, "status_code", None) or getattr(response, "status", None)
-    if not isinstance(status, int):
-        raise TypeError(
-            f"expected an HTTP response, not {type(response).__name__} "
-            "(call is for sync clients, and acall for async ones)"
-        )
-    return status
+def read_envelope(
+    document: Any, status: int, headers: tuple[tuple[str, str], ...] = ()
+) -> SkillError:
+    """Read an envelope. Where it is absent or says nothing of a retry, `status` speaks for it."""
+    try:
+        error = SkillError.from_dict(document)
+        # Other APIs send {"error": {"code": ...}} too, with codes that tell us nothing.
+        speaks = error.retry is not None or error.code in (*FINAL_CODES, *RETRYABLE_CODES)
+    except ValueError:
+        error, speaks = error_for(code_for(status), None), False
+        error.status, error.retry = status, None
+    error.headers = headers
+    if not speaks:
+        set_repeat(error, repeat_by_status(status, headers))
+    return error
+
+
+def mark_received(error: SkillError, kind: str, source: object = None) -> None:
+    """Mark an error as another service's. `source` is a response or an exception of a client."""
+    host = _host(source)
+    error._origin = "received"
+    error._summary = f"{kind}, at {host!a}" if host else kind
 
 
 def read_error(response: Any) -> SkillError:
@@ -105,8 +148,16 @@ def _chunks(response: Any) -> Iterable[bytes]:
 def _parse(response: Any, body: bytearray) -> SkillError:
     error = parse_error(status_of(response), bytes(body), response.headers)
     assert error is not None
-    # Only 307 and 308 say that the first server left the request alone.
-    error._redirected = any(
-        status_of(r) not in (307, 308) for r in getattr(response, "history", ())
-    )
+    if may_have_run_before(response) or (
+        isinstance(response, BaseException) and may_have_run_before_raising(response)
+    ):
+        limit_repeat(error, Repeat.IF_IDEMPOTENT)
+    mark_received(error, error._summary, response)
     return error
+
+
+def _host(source: Any) -> str | None:
+    for url_of in _URL_PLACES:
+        with suppress(Exception):  # the place is another client's, or the URL does not parse
+            return urlsplit(public_url(str(url_of(source)))).hostname
+    return None

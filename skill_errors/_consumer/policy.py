@@ -5,12 +5,15 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from inspect import iscoroutinefunction
 from typing import TypeVar
 
+from skill_errors._clients.evidence import may_have_run_before_raising, status_of
 from skill_errors._clients.failures import classify
-from skill_errors._clients.responses import aread_error, read_error, status_of
-from skill_errors._core.errors import SkillError, may_retry
+from skill_errors._clients.request_bodies import rewind
+from skill_errors._clients.responses import aread_error, read_error
+from skill_errors._core.errors import SkillError
+from skill_errors._core.options import read_callback
+from skill_errors._core.repeat import Repeat, limit_repeat, repeat_of
 from skill_errors._core.retry import Retry, check_idempotent, check_number, retry_after_ms
 from skill_errors._limits.deadline import deadline_ends
 
@@ -21,8 +24,19 @@ Response = TypeVar("Response")
 class RetryPolicy:
     """When and how often a consumer repeats a failed call.
 
-    A call that may have run is repeated only if the provider says so, or with `idempotent=True`.
-    `on_retry(error, n, delay_ms)` runs before each wait.
+    A call that may have run is repeated only if the provider invites that, or with `idempotent`.
+
+    Args:
+        initial_delay_ms: The first wait, where the provider suggests none. Each wait doubles.
+        max_retries: The most retries after the first call. A hint can lower it.
+        max_delay_ms: Waits stop growing here. If the server's first wait is longer, we give up.
+        deadline_ms: No wait may end later than this after the first call began.
+        jitter: Each wait grows by a random share of up to this much.
+        idempotent: Says that running the call twice does no harm.
+        on_retry: `on_retry(error, n, delay_ms)`, a sync function, runs before each wait.
+
+    Raises:
+        TypeError, ValueError: An argument is wrong.
     """
 
     initial_delay_ms: float = 1000
@@ -41,19 +55,23 @@ class RetryPolicy:
         if self.deadline_ms is not None:
             check_number("deadline_ms", self.deadline_ms)
         check_idempotent(self.idempotent)
-        if self.on_retry and (not callable(self.on_retry) or iscoroutinefunction(self.on_retry)):
-            raise TypeError("on_retry must be a sync function of (error, n, delay_ms)")
+        read_callback("on_retry", self.on_retry, "error, n, delay_ms")
 
     def delay_ms(
         self, error: SkillError, n: int, *, left_ms: float = math.inf, chance: float = 0
     ) -> float | None:
-        """Give the wait before retry number `n`, or None to give up.
+        """Give the wait before a retry, or None to give up. It is for a loop of your own.
 
-        `left_ms` is the time to the deadline. `chance`, from 0 to 1, picks the jitter.
+        Args:
+            error: The last failure.
+            n: The number of the retry, from 1.
+            left_ms: The time to your deadline.
+            chance: A number from 0 to 1, which picks the jitter.
         """
         hint = error.retry or Retry()
-        attempts = self.max_retries if hint.max_attempts is None else hint.max_attempts
-        if n > min(attempts, self.max_retries) or not may_retry(error, idempotent=self.idempotent):
+        needed = Repeat.IF_IDEMPOTENT if self.idempotent else Repeat.YES
+        # A withheld hint has 0 attempts, which leaves the number to us.
+        if repeat_of(error) < needed or n > min(hint.max_attempts or math.inf, self.max_retries):
             return None
         first, least = hint.suggested_delay_ms, retry_after_ms(error.headers) or 0
         if first is not None and least == math.ceil(first / 1000) * 1000:
@@ -67,7 +85,15 @@ class RetryPolicy:
         return next((wait for wait in (jittered, delay) if wait < left_ms), None)
 
     def call(self, send: Callable[[], Response]) -> Response:
-        """Return the first response below 400 from `send()`, or raise the last `SkillError`."""
+        """Call `send()` until it gives a response below 400, and return that.
+
+        Args:
+            send: Makes one request with httpx, httpx2, requests or urllib. It should open any
+                file that it sends, so that each attempt reads from the start.
+
+        Raises:
+            SkillError: The last failure, once it may not be retried.
+        """
         started, n = time.monotonic(), 0
         while True:
             try:
@@ -75,15 +101,16 @@ class RetryPolicy:
             except Exception as exc:
                 if (error := _error_in(exc)) is None:
                     raise
+                outcome: object = exc
             else:
                 if status_of(response) < 400:
                     return response
-                error = read_error(response)
+                error, outcome = read_error(response), response
             n += 1
-            time.sleep(self._pause(error, n, started))
+            time.sleep(self._pause(error, outcome, n, started))
 
     async def acall(self, send: Callable[[], Awaitable[Response]]) -> Response:
-        """Do as `call` does, with an async client."""
+        """Do as `call` does, with httpx, httpx2 or aiohttp."""
         import asyncio  # a sync program need not load it
 
         started, n = time.monotonic(), 0
@@ -93,21 +120,22 @@ class RetryPolicy:
             except Exception as exc:
                 if (error := _error_in(exc)) is None:
                     raise
+                outcome: object = exc
             else:
                 if status_of(response) < 400:
                     return response
-                error = await aread_error(response)
+                error, outcome = await aread_error(response), response
             n += 1
-            await asyncio.sleep(self._pause(error, n, started))
+            await asyncio.sleep(self._pause(error, outcome, n, started))
 
-    def _pause(self, error: SkillError, n: int, started: float) -> float:
+    def _pause(self, error: SkillError, outcome: object, n: int, started: float) -> float:
         """Give the seconds to sleep before retry number `n`, or raise `error`."""
         ends = deadline_ends()
         if self.deadline_ms is not None:
             ends = min(ends, started + self.deadline_ms / 1000)
         left_ms = (ends - time.monotonic()) * 1000
         delay = self.delay_ms(error, n, left_ms=left_ms, chance=random.random())
-        if delay is None:
+        if delay is None or not rewind(outcome):
             raise error
         if self.on_retry:
             self.on_retry(error, n, delay)
@@ -117,7 +145,10 @@ class RetryPolicy:
 
 
 def _error_in(exc: Exception) -> SkillError | None:
-    if isinstance(exc, SkillError):
-        # What deadline or upstream raised is meant for our own caller.
-        return None if exc._origin == "settled" else exc
-    return classify(exc)
+    if not isinstance(exc, SkillError):
+        return classify(exc)
+    if exc._origin == "settled":  # deadline or upstream made it for our own caller
+        return None
+    if may_have_run_before_raising(exc):  # a response hook raised it
+        limit_repeat(exc, Repeat.IF_IDEMPOTENT)
+    return exc

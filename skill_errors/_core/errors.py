@@ -6,13 +6,12 @@ from typing import Any, Literal, TypedDict, Unpack, cast
 
 from .encoding import plain
 from .headers import Headers, pairs
-from .retry import Retry, complete, read_hint, retry_after_ms
+from .pickles import FORMAT, upgrade_format_1
+from .repeat import Repeat, repeat_of
+from .retry import Retry, complete, read_hint
 from .secrets import public_url
 from .status import ROWS, message_for, status_for
 from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
-
-_RETRYABLE = ("EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE")
-_NEVER_RETRIED = frozenset(ROWS) - {*_RETRYABLE, "INTERNAL_ERROR"}
 
 
 class ErrorOptions(TypedDict, total=False):
@@ -47,12 +46,11 @@ class SkillError(Exception):
     retry: Retry | None = None
     headers: tuple[tuple[str, str], ...] = ()
 
-    # "received" from another service, or "settled" by deadline or upstream.
+    # An error is "received" from another service, or "settled" if we made it for our own caller.
     _origin: Literal["raised", "received", "settled"] = "raised"
-    # For a failure that brought no envelope: when repeating the call is safe.
-    _repeat: Literal["always", "if idempotent", "never"] = "always"
-    # An earlier request of the same call was answered, so the error says nothing about that one.
-    _redirected = False
+    # Only for relaying a received error: our words for the log, and the handler's declaration.
+    _summary = "it raised a protocol error"
+    _declared: Retry | None = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -96,12 +94,17 @@ class SkillError(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Exception's own way calls the constructor, whose keywords it does not know.
-        return _blank, (type(self), *self.args), vars(self)
+        return _blank, (type(self), *self.args), vars(self) | {"_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any] | None) -> None:
+        vars(self).update(state or {})
+        if vars(self).pop("_format", 1) == 1:
+            upgrade_format_1(self)
 
     @property
     def retryable(self) -> bool:
         """Whether a consumer may repeat the call, even if the call is not idempotent."""
-        return may_retry(self, idempotent=False)
+        return repeat_of(self) is Repeat.YES
 
     def to_dict(self) -> dict[str, Any]:
         """Give the envelope, in JSON's own types."""
@@ -327,19 +330,6 @@ def error_member(error: SkillError) -> dict[str, Any]:
     return member
 
 
-def may_retry(error: SkillError, *, idempotent: bool) -> bool:
-    """Apply the protocol's table of what a consumer retries."""
-    if error.code in _NEVER_RETRIED or (error.retry and error.retry.max_attempts == 0):
-        return False
-    if error._redirected and not idempotent:
-        return False
-    if error.status == 429 or (error.status == 503 and retry_after_ms(error.headers) is not None):
-        return True
-    if error._repeat != "always":
-        return idempotent and error._repeat == "if idempotent"
-    return error.code in _RETRYABLE or error.retry is not None
-
-
 def _scopes(scopes: Collection[str]) -> Collection[str]:
     return scopes.split() if isinstance(scopes, str) else scopes  # as OAuth writes them
 
@@ -356,6 +346,7 @@ def _read_details(details: object) -> dict[str, Any]:
 
 
 def _blank(cls: type[SkillError], *args: object) -> SkillError:
+    """Make an error without its constructor. Stored pickles name this function."""
     error = cls.__new__(cls)
     error.args = args
     return error

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 from .errors import SkillError
 from .headers import challenge, listed, with_default
 from .log import log_failure, logger
-from .mapping import relay
 from .options import (
     OnError,
     Options,
@@ -17,7 +16,9 @@ from .options import (
     read_exceptions,
     read_paths,
 )
+from .relay import is_outage, relay
 from .render import Rendered, render
+from .repeat import repeat_of
 from .status import renamed_codes
 
 Translate = Callable[[Exception, Any], SkillError | None]
@@ -98,20 +99,13 @@ class Responder:
 
     def resolve(self, exc: Exception, request: Any = "/") -> SkillError | None:
         """Give the error that `exc` stands for, or None if it is a crash or not ours."""
-        error = self._convert(exc) if self._converters else None
-        if error is None and isinstance(exc, SkillError):
-            error = exc
-        if error is not None:
-            if error._origin != "received":
-                return error
-            return relay(error)
-        if isinstance(exc, ExceptionGroup):
-            errors = [self.resolve(inner, request) for inner in exc.exceptions]
-            # A retry repeats every part, so we send the first of those that allow the least.
-            return None if None in errors else min(filter(None, errors), key=lambda e: e.retryable)
-        if self._translate and self.covers(request):
-            return self._translate(exc, request)
-        return None
+        errors = self._errors_in(exc, request)
+        if errors is None:
+            return None
+        if len(errors) == 1:
+            return _as_ours(errors[0])
+        # A retry repeats every part of a group, so we send the first that allows the least.
+        return min(map(_as_ours, errors), key=repeat_of)
 
     def render(
         self, error: SkillError, exc: BaseException | None = None, request: Any = None
@@ -126,6 +120,20 @@ class Responder:
             except Exception:
                 logger.warning("The on_error function failed", exc_info=True)
         return rendered
+
+    def _errors_in(self, exc: Exception, request: Any) -> list[SkillError] | None:
+        """List the error for `exc`, or for each part of a group. One crash makes all a crash."""
+        error = self._convert(exc) if self._converters else None
+        if error is None and isinstance(exc, SkillError):
+            error = exc
+        if error is not None:
+            return [error] if error._origin != "received" or is_outage(error) else None
+        if isinstance(exc, ExceptionGroup):
+            parts = [self._errors_in(part, request) for part in exc.exceptions]
+            return None if None in parts else [error for part in parts for error in part or ()]
+        if self._translate and self.covers(request) and (error := self._translate(exc, request)):
+            return [error]
+        return None
 
     def _with_auth(self, error: SkillError) -> SkillError:
         """Add what the caller needs to get credentials that will do."""
@@ -160,3 +168,7 @@ class Responder:
             )
             return None
         return error
+
+
+def _as_ours(error: SkillError) -> SkillError:
+    return relay(error, error._declared) if error._origin == "received" else error

@@ -12,8 +12,8 @@ _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 def check_number(name: str, value: object, *, least: float = 0, whole: bool = False) -> None:
     """Refuse an argument that is not a finite number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, int if whole else (int, float)):
-        raise TypeError(f"{name} must be {'an integer' if whole else 'a number'}, not {value!r}")
+    if isinstance(value, bool) or not isinstance(value, int | float) or (whole and value % 1):
+        raise TypeError(f"{name} must be a {'whole ' if whole else ''}number, not {value!r}")
     if not least <= value <= LARGEST:
         raise ValueError(f"{name} must be finite and at least {least}, not {value!r}")
 
@@ -28,8 +28,14 @@ def check_idempotent(value: object) -> None:
 class Retry:
     """The provider's word that a call may be repeated.
 
-    Retry number n waits `suggested_delay_ms * 2**(n-1)`. `max_attempts` counts the retries
-    after the failed call, so 0 means "do not retry". An error fills in a number left out.
+    An error fills in a number that is left out.
+
+    Args:
+        suggested_delay_ms: The first wait. Retry number n waits this times `2**(n-1)`.
+        max_attempts: The number of retries after the failed call, so 0 means "do not retry".
+
+    Raises:
+        TypeError, ValueError: A number is negative, not finite, or of another type.
     """
 
     suggested_delay_ms: float | None = None
@@ -40,6 +46,7 @@ class Retry:
             check_number("suggested_delay_ms", self.suggested_delay_ms)
         if self.max_attempts is not None:
             check_number("max_attempts", self.max_attempts, whole=True)
+            object.__setattr__(self, "max_attempts", int(self.max_attempts))  # JSON may say 3.0
 
     def to_dict(self) -> dict[str, float]:
         """Give the wire form."""
@@ -47,15 +54,19 @@ class Retry:
         return {name: number for name, number in numbers.items() if number is not None}
 
 
-NO_RETRY = Retry(max_attempts=0)
 _USUAL = Retry(suggested_delay_ms=1000, max_attempts=3)
+
+
+def check_hint(hint: Retry) -> Retry:
+    """Refuse a `retry` argument of another type."""
+    if not isinstance(hint, Retry):
+        raise TypeError(f"retry must be a Retry, not {type(hint).__name__}")
+    return hint
 
 
 def complete(hint: Retry, default: Retry | None) -> Retry:
     """Fill in the numbers that `hint` lacks: a hint that we write has both."""
-    if not isinstance(hint, Retry):
-        raise TypeError(f"retry must be a Retry, not {type(hint).__name__}")
-    delay, attempts = hint.suggested_delay_ms, hint.max_attempts
+    delay, attempts = check_hint(hint).suggested_delay_ms, hint.max_attempts
     if delay is not None and attempts is not None:
         return hint
     default = complete(default, None) if default else _USUAL

@@ -13,11 +13,22 @@ _RANGE = re.compile(r"([0-9]+)(?:\.(?:[0-9]+|x)){0,2}")
 
 
 def check_version(version: str, supported: str = "1.x.x", upgrade_url: str | None = None) -> None:
-    """Raise `VersionIncompatibleError` unless `version` has the major number of `supported`."""
+    """Check that the other side's version of the protocol has the same major number as ours.
+
+    Args:
+        version: Their version, such as "1.0.0", "1.0" or "ssp/1.0".
+        supported: Ours, such as "1.x.x".
+        upgrade_url: Where to read about upgrading. It goes into the error's details.
+
+    Raises:
+        VersionIncompatibleError: The major numbers differ.
+        SkillValidationError: `version` is not a version.
+        ValueError: `supported` is not a range.
+    """
     ours = _RANGE.fullmatch(supported)
     if ours is None:
         raise ValueError(f"supported must look like '1.x.x', not {supported!r}")
-    theirs = VERSION.fullmatch(version) if isinstance(version, str) else None
+    theirs = VERSION.fullmatch(version.removeprefix("ssp/")) if isinstance(version, str) else None
     if theirs is None:
         violation = Violation("", VERSION_PHRASE, version, VERSION_MESSAGE)
         raise SkillValidationError(VERSION_MESSAGE, violations=[violation])

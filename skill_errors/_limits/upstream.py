@@ -3,60 +3,87 @@
 import copy
 from types import TracebackType
 
-from skill_errors._clients.failures import classify
-from skill_errors._core.errors import ExecutionTimeoutError, SkillError
-from skill_errors._core.mapping import relay
-from skill_errors._core.retry import NO_RETRY, Retry, check_idempotent, complete
+from skill_errors._clients.failures import classify, held_exceptions
+from skill_errors._core.errors import SkillError
+from skill_errors._core.relay import is_outage, relay
+from skill_errors._core.repeat import limit_repeat, repeat_of
+from skill_errors._core.retry import Retry
 
 from .deadline import expired_deadline
+from .declaration import Block, declaration, replace_leaves
 
 
 class upstream:  # noqa: N801 - named as contextlib names its managers
-    """Turn an upstream's failure inside the block into our own 502 or 504.
+    """Turn the failure of another service, inside a `with` block, into our own 502 or 504.
 
-    Nothing of the upstream's URL or text is sent. If the call may have run, the error invites a
-    retry only with `idempotent=True`. Any other failure of the upstream is our bug: a crash.
+    The failure is logged under an `error_id`, and nothing of the service's URL or text is sent.
+    Its other refusals, such as a 401, are our own bug, and so a crash.
 
-    A retry repeats the whole handler. If that has done work which must not be repeated, pass
-    `retry=Retry(max_attempts=0)`: `retry` replaces the hint.
+    Args:
+        idempotent: Declares the whole handler safe to repeat, so that the error invites a retry.
+            Where `deadline` and `upstream` are nested, the outermost decides.
+        retry: Declares the same, with a hint of your own. `Retry(max_attempts=0)` forbids a
+            retry instead, at any depth.
+
+    Raises:
+        ExecutionTimeoutError: The service timed out.
+        EndpointUnreachableError: The service could not be reached, was busy, or failed.
     """
 
-    __slots__ = ("_idempotent", "_retry")
+    __slots__ = ("_blocks", "_declared")
 
     def __init__(self, *, idempotent: bool = False, retry: Retry | None = None) -> None:
-        check_idempotent(idempotent)
-        if not (retry is None or isinstance(retry, Retry)):
-            raise TypeError(f"retry must be a Retry, not {type(retry).__name__}")
-        self._idempotent = idempotent
-        self._retry = retry
+        self._declared = declaration(idempotent, retry)
+        self._blocks: list[Block] = []  # several tasks may be inside one instance
 
     def __enter__(self) -> None:
-        pass
+        self._blocks.append(Block(self._declared))
 
     def __exit__(
         self, kind: object, exc: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if exc is not None and (ours := self._ours(exc, self._retry)) is not exc:
-            raise ours from exc
+        block = Block.innermost()
+        if block is None or block not in self._blocks:  # a generator, resumed in another thread
+            block = self._blocks[-1]
+        self._blocks.remove(block)
+        block.leave()
+        if exc is not None:
+            ours = replace_leaves(exc, lambda leaf: block.decide(_for_our_caller(leaf, block)))
+            if ours is not exc:
+                raise ours from exc
 
-    def _ours(self, exc: BaseException, hint: Retry | None) -> BaseException:
-        if isinstance(exc, ExceptionGroup):
-            if hint is None and not self._idempotent:
-                hint = NO_RETRY  # the group's other calls may have run
-            parts = tuple(self._ours(part, hint) for part in exc.exceptions)
-            return exc if parts == exc.exceptions else BaseExceptionGroup(exc.message, parts)
-        received = exc if isinstance(exc, SkillError) else classify(exc)
-        if received is None or received._origin == "settled":
-            return exc
+
+def _for_our_caller(exc: BaseException, block: Block) -> BaseException:
+    received = _error_behind(exc)
+    if received is None:
+        return exc
+    if received._origin == "settled":
+        return exc if received is exc else copy.copy(received)
+    if is_outage(received):
+        error = relay(received, block.declared)
         # A client that was given remaining_ms() has only noticed our own deadline for us.
-        if isinstance(received, ExecutionTimeoutError) and (late := expired_deadline()):
+        if (error.status == 504 or _timed_out(exc)) and (late := expired_deadline()):
+            late.details["error_id"] = error.details["error_id"]
+            limit_repeat(late, repeat_of(error))
             return late
-        if relayed := relay(received, idempotent=self._idempotent):
-            if hint is not None:
-                relayed.retry = complete(hint, relayed.retry)
-            return relayed
-        if received._origin == "received":
-            return exc
+        return error
+    if received is exc and received._origin == "raised":
         received = copy.copy(received)  # the instance may be shared with other requests
         received._origin = "received"
         return received
+    return exc
+
+
+def _error_behind(exc: BaseException | None) -> SkillError | None:
+    """Find the failure that `exc` is, or that it was explicitly raised `from`."""
+    seen = set()
+    while isinstance(exc, Exception) and id(exc) not in seen:
+        seen.add(id(exc))
+        if error := exc if isinstance(exc, SkillError) else classify(exc):
+            return error
+        exc = exc.__cause__
+    return None
+
+
+def _timed_out(exc: BaseException) -> bool:
+    return any("Timeout" in type(held).__name__ for held in held_exceptions(exc))

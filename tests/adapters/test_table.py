@@ -53,7 +53,8 @@ def check(response, status, envelope, headers):
     assert sent == common | headers
 
 
-CRASH = error("INTERNAL_ERROR", "Internal server error", details={"error_id": "0" * 32})
+ID, WITHHELD = {"error_id": "0" * 32}, {"retry_if_idempotent": True}
+CRASH = error("INTERNAL_ERROR", "Internal server error", details=ID)
 DENIED = PermissionDeniedError().to_dict()
 BEARER = {"www-authenticate": 'Bearer realm="skills"'}
 EXAMPLE_HEADERS = {
@@ -178,14 +179,24 @@ CASES = {
         raises(parse_error(429, json.dumps(error("QUOTA", SECRET)), {"Retry-After": "7"})),
         {},
         502,
-        error("ENDPOINT_UNREACHABLE", "An upstream service failed", retry=hint(7000, 3)),
-        {"retry-after": "7"},
+        error(
+            "ENDPOINT_UNREACHABLE",
+            "An upstream service failed",
+            details=ID | WITHHELD,
+            retry=hint(7000, 0),
+        ),
+        {},
     ),
     "received bare 504": (
         raises(parse_error(504, SECRET)),
         {},
         504,
-        error("EXECUTION_TIMEOUT", "An upstream service timed out", retry=hint(5000, 0)),
+        error(
+            "EXECUTION_TIMEOUT",
+            "An upstream service timed out",
+            details=ID | WITHHELD,
+            retry=hint(5000, 0),
+        ),
         {},
     ),
 }
@@ -204,8 +215,8 @@ FRAMEWORK_CASES = [
         {},
     ),
     (500, "Broken", error("INTERNAL_ERROR", "Broken"), {}),
-    (502, "Down", error("ENDPOINT_UNREACHABLE", "Down", retry=hint(2000, 0)), {}),
-    (503, "Down", error("ENDPOINT_UNREACHABLE", "Down", retry=hint(2000, 5)), {"retry-after": "2"}),
+    (502, "Down", error("ENDPOINT_UNREACHABLE", "Down", details=WITHHELD, retry=hint(2000, 0)), {}),
+    (503, "Down", error("ENDPOINT_UNREACHABLE", "Down", details=WITHHELD, retry=hint(2000, 0)), {}),
 ]
 
 

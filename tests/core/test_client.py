@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skill_errors import ExecutionTimeoutError, SkillError, deadline
+from skill_errors import ExecutionTimeoutError, SkillError, check_deadline, deadline, http_error
 from skill_errors.client import RetryPolicy, parse_error
 from strategies import JSON
+from support import retried
 
 
 def received(status, code=None, retry_after=None, **hint):
@@ -38,7 +39,7 @@ def waits(error, **options):
 )
 def test_parse_error_keeps_the_status(status, body, code):
     error = parse_error(status, body)
-    assert (error.status, error.code, error.retry) == (status, code, None)
+    assert (error.status, error.code) == (status, code)
 
 
 def test_parse_error_on_success_and_on_deep_bodies():
@@ -63,11 +64,19 @@ def test_parse_error_on_success_and_on_deep_bodies():
         (received(408), False, True),
         (received(504), False, True),
         (received(500), False, False),
+        (received(429, "QUOTA"), True, True),
+        (received(503, "Unavailable", "1"), True, True),
+        (received(408, "Timeout"), False, True),
+        (received(504, "Timeout"), False, True),
+        (received(400, "TOO_MANY_REQUESTS"), False, False),
+        (http_error(429), True, True),
+        (http_error(503), False, True),
     ],
 )
 def test_what_is_retried(error, plainly, if_idempotent):
     assert (error.retryable, bool(waits(error))) == (plainly, plainly)
-    assert bool(waits(error, idempotent=True)) == if_idempotent
+    for twin in (error, SkillError.from_dict(error.to_dict())):
+        assert retried(twin) == (plainly, if_idempotent)
 
 
 @pytest.mark.parametrize(
@@ -75,6 +84,8 @@ def test_what_is_retried(error, plainly, if_idempotent):
     [
         (received(429), {}, [1000, 2000, 4000, 8000, 16000]),
         (received(429), {"max_delay_ms": 3000, "max_retries": 3}, [1000, 2000, 3000]),
+        (received(429), {"max_retries": 2.0}, [1000, 2000]),
+        (http_error(503), {"idempotent": True, "max_retries": 3}, [2000, 4000, 8000]),
         (received(429), {"max_delay_ms": 500, "max_retries": 1}, [500]),
         (received(429, retry_after="3"), {"max_retries": 3}, [3000, 3000, 4000]),
         (received(429, retry_after="61"), {}, []),
@@ -123,6 +134,10 @@ def test_no_reply_breaks_the_callers_limits(status, body, retry_after):
     delays = waits(error, idempotent=True)
     assert (error.status, len(delays) <= 5) == (status, True)
     assert all(0 < delay <= 60_000 for delay in delays)
+    queued = SkillError.from_dict(error.to_dict())
+    patient = RetryPolicy(idempotent=True, max_delay_ms=2**53 - 1)
+    assert queued.retryable == error.retryable
+    assert (patient.delay_ms(queued, 1) is None) == (patient.delay_ms(error, 1) is None)
 
 
 def busy():
@@ -146,6 +161,20 @@ def test_call_does_not_sleep_past_either_deadline():
         RetryPolicy(deadline_ms=10_000, **slow).call(busy)
     with pytest.raises(SkillError, match="Too many"):
         deadline(ms=10_000)(RetryPolicy(**slow).call)(busy)
+
+
+def test_on_retry_may_use_the_deadline_up():
+    calls = []
+    policy = RetryPolicy(initial_delay_ms=1, deadline_ms=50, on_retry=lambda *_: time.sleep(0.05))
+    with pytest.raises(SkillError, match="Too many"):
+        policy.call(lambda: calls.append(1) or busy())
+    assert calls == [1]
+
+
+def test_our_own_deadlines_error_is_not_retried():
+    late = deadline(ms=1, idempotent=True)(lambda: time.sleep(0.002) or check_deadline())
+    with pytest.raises(ExecutionTimeoutError):
+        RetryPolicy(on_retry=pytest.fail).call(late)
 
 
 def test_a_raised_protocol_error_is_retried_too():

@@ -7,6 +7,7 @@ import pytest
 from skill_errors import (
     ExecutionTimeoutError,
     Retry,
+    SkillError,
     check_deadline,
     deadline,
     remaining_ms,
@@ -132,3 +133,57 @@ def test_mistakes():
         deadline(hang)
     with pytest.raises(TypeError, match="generator"):
         deadline(ms=1)(lambda: (yield))
+
+
+@pytest.mark.parametrize("scope", ["move_on_after", "fail_after"])
+@pytest.mark.parametrize("seconds", [0.001, 0.03])
+def test_an_anyio_timeout_in_the_same_turn_does_not_swallow_the_deadline(scope, seconds):
+    anyio = pytest.importorskip("anyio")
+
+    @deadline(ms=20)
+    async def handler():
+        with getattr(anyio, scope)(seconds):
+            asyncio.get_running_loop().call_soon(time.sleep, 0.05)  # both fall due meanwhile
+            await hang()
+        await asyncio.sleep(5)
+
+    assert timeout_of(handler).details["timeout_ms"] == 20
+
+
+def test_a_cancellation_beside_the_deadline_still_ends_the_task():
+    @deadline(ms=1)
+    async def handler():
+        try:
+            await hang()
+        finally:
+            asyncio.current_task().cancel()
+            await hang()
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(handler())
+
+
+def test_the_task_is_left_as_it_was():
+    async def main():
+        with pytest.raises(ExecutionTimeoutError):
+            await deadline(ms=1)(hang)()
+        await deadline(ms=200)(asyncio.sleep)(0)
+        await asyncio.sleep(0.21)
+        return asyncio.current_task().cancelling()
+
+    assert asyncio.run(main()) == 0
+
+
+@pytest.mark.parametrize(("exc", "status"), [(TimeoutError, 504), (ConnectionRefusedError, 502)])
+def test_only_a_timeout_after_the_deadline_is_the_deadlines(exc, status):
+    @deadline(ms=1)
+    def handler():
+        with upstream():
+            time.sleep(0.002)
+            raise exc
+
+    with pytest.raises(SkillError) as caught:
+        handler()
+    details = caught.value.details
+    assert (caught.value.status, "timeout_ms" in details) == (status, status == 504)
+    assert "error_id" in details

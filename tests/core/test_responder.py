@@ -1,3 +1,4 @@
+import asyncio
 import email.utils
 import time
 
@@ -13,6 +14,7 @@ from skill_errors import (
     http_error,
     validate_descriptor,
 )
+from skill_errors.client import parse_error
 from support import ENVELOPES, SECRET, raises, sent, strict_loads
 
 
@@ -38,10 +40,10 @@ def test_a_status_gets_a_code_and_is_kept(status, code):
     [
         (429, "7", Retry(7000, 3)),
         (500, "0.5", Retry(500, 3)),
-        (503, "soon", Retry(2000, 5)),
+        (503, "soon", Retry(2000, 0)),
         (429, None, None),
         (409, "7", None),
-        (503, None, Retry(2000, 5)),
+        (503, None, Retry(2000, 0)),
         (502, None, Retry(2000, 0)),
         (504, None, Retry(5000, 0)),
         (408, "7", Retry(5000, 0)),
@@ -76,6 +78,8 @@ def test_a_frameworks_detail():
         {"exceptions": {KeyError: 5}},
         {"exceptions": {"KeyError": print}},
         {"exceptions": {Exception: print}},
+        {"on_error": 5},
+        {"on_error": asyncio.sleep},
         {"auth": "api_key"},
         {"auth": {"type": "apikey"}},
         {"auth": {"type": "oauth2"}},
@@ -133,3 +137,72 @@ def test_a_crash_is_logged_under_its_id(caplog):
 def test_mapping_to_a_class_sends_nothing_of_the_exception():
     rendered = Responder(exceptions={KeyError: SkillNotFoundError}).respond(KeyError(SECRET))
     assert strict_loads(rendered.body) == SkillNotFoundError().to_dict()
+
+
+def test_auth_fills_in_beside_other_details(descriptor):
+    rendered = Responder(auth=descriptor["auth"]).respond(
+        AuthRequiredError(scopes=["a"], details={"why": "old"})
+    )
+    assert strict_loads(rendered.body)["error"]["details"] == ENVELOPES[1]["error"]["details"] | {
+        "scopes": ["a"],
+        "why": "old",
+    }
+
+
+def test_a_custom_method_brings_its_instructions():
+    auth = {"type": "custom", "custom": {"instructions": "Sign it.", "parameters": []}}
+    assert strict_loads(Responder(auth=auth).respond(AuthRequiredError()).body)["error"][
+        "details"
+    ] == {
+        "required_auth_type": "custom",
+        "instructions": "Sign it.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "error", "challenge"),
+    [
+        (
+            "oauth2",
+            PermissionDeniedError(required_scopes=["a", "b"]),
+            'Bearer realm="skills", error="insufficient_scope", scope="a b"',
+        ),
+        (
+            "oauth2",
+            PermissionDeniedError(required_scopes="a", headers={"www-authenticate": "Mine"}),
+            "Mine",
+        ),
+        ("oauth2", PermissionDeniedError(), None),
+        ("api_key", PermissionDeniedError(required_scopes=["a"]), None),
+        ("oauth2", AuthRequiredError(scopes=["s" * 2001]), 'Bearer realm="skills"'),
+        (
+            "oauth2",
+            AuthRequiredError(scopes=["s" * 2000]),
+            f'Bearer realm="skills", scope="{"s" * 2000}"',
+        ),
+    ],
+    ids=range(6),
+)
+def test_challenges(descriptor, kind, error, challenge):
+    headers = Responder(auth=descriptor["auth"] | {"type": kind}).respond(error).headers
+    assert {name.lower(): value for name, value in headers}.get("www-authenticate") == challenge
+
+
+@pytest.mark.parametrize(
+    ("path", "debug", "answered"), [("/a", False, True), ("/a", True, False), ("/b", False, False)]
+)
+def test_a_crash_is_answered_under_paths_unless_a_debugger_wants_it(path, debug, answered):
+    answer = Responder(paths=["/a"]).answer
+    assert bool(answer(KeyError(), path, debug=debug)) == answered
+    assert answer(AuthRequiredError(), path, debug=debug).is_crash is False
+
+
+def test_a_failing_on_error_is_logged_and_changes_nothing(caplog):
+    rendered = Responder(on_error=raises(KeyError())).respond(PermissionDeniedError())
+    assert strict_loads(rendered.body) == PermissionDeniedError().to_dict()
+    assert [record.exc_info[0] for record in caplog.records] == [KeyError]
+
+
+def test_an_outage_beside_a_crash_is_logged_only_as_the_crash(caplog):
+    assert Responder().answer(ExceptionGroup("", [parse_error(503, b""), KeyError()])).is_crash
+    assert len(caplog.records) == 1

@@ -1,9 +1,9 @@
 """Every client against a real server that counts how often each call ran."""
 
 import asyncio
+import http.client
 import itertools
-import socket
-from contextlib import ExitStack
+import urllib.error
 
 import aiohttp
 import httpx
@@ -75,7 +75,8 @@ def relayed(client, url, **options):
 def test_refused_was_never_sent(server, client):
     error, retries = attempt(client, server.refused)
     assert (error.code, error.retryable, error.retry, retries) == (UNREACHABLE, True, None, 1)
-    assert relayed(client, server.refused) == (UNREACHABLE, 502, Retry(2000, 5))
+    assert relayed(client, server.refused) == (UNREACHABLE, 502, Retry(2000, 0))
+    assert relayed(client, server.refused, idempotent=True)[2] == Retry(2000, 5)
 
 
 @every_client
@@ -129,8 +130,8 @@ def test_backing_off_and_then_succeeding(server, client):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
-        ((429, SECRET, {"Retry-After": "7"}), (UNREACHABLE, 502, Retry(7000, 3))),
-        ((429, SECRET), (UNREACHABLE, 502, Retry(2000, 5))),
+        ((429, SECRET, {"Retry-After": "7"}), (UNREACHABLE, 502, Retry(7000, 0))),
+        ((429, SECRET), (UNREACHABLE, 502, Retry(2000, 0))),
         ((500, SECRET), (UNREACHABLE, 502, Retry(2000, 0))),
         ((503, SECRET), (UNREACHABLE, 502, Retry(2000, 0))),
         ((504, SECRET), (TIMEOUT, 504, Retry(5000, 0))),
@@ -150,7 +151,7 @@ def test_an_upstreams_401_is_our_crash(server, client):
 def test_an_upstream_that_forbids_a_retry_is_obeyed(server):
     reply = (504, ExecutionTimeoutError(retry=Retry(1, 0)).to_dict(), {"Retry-After": "1"})
     url = server.url + new_path(server, "reply", reply)
-    assert relayed("httpx", url, idempotent=True) == (TIMEOUT, 504, Retry(5000, 0))
+    assert relayed("httpx", url, idempotent=True) == (TIMEOUT, 504, Retry(1000, 0))
 
 
 def test_a_protocol_error_inside_upstream_is_not_the_callers_fault():
@@ -179,7 +180,15 @@ def test_a_task_groups_failure_inside_upstream(server):
 
 @pytest.mark.parametrize(
     "exc",
-    [KeyError(), FileNotFoundError(), httpx.UnsupportedProtocol(""), asyncio.CancelledError()],
+    [
+        KeyError(),
+        FileNotFoundError(),
+        httpx.UnsupportedProtocol(""),
+        httpx.LocalProtocolError(""),
+        http.client.InvalidURL(),
+        urllib.error.URLError("unknown url type"),
+        asyncio.CancelledError(),
+    ],
 )
 def test_other_exceptions_pass(exc):
     with pytest.raises(type(exc)), upstream():
@@ -190,13 +199,8 @@ def test_other_exceptions_pass(exc):
 
 @pytest.mark.parametrize("module", [httpx, httpx2, requests])
 def test_a_connect_timeout_was_never_sent(module):
-    with ExitStack() as stack:
-        full = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
-        for _ in range(3):
-            waiting = stack.enter_context(socket.socket())
-            waiting.setblocking(False)
-            waiting.connect_ex(full.getsockname())
-        error, retries = attempt(module.__name__, f"http://127.0.0.1:{full.getsockname()[1]}/slow")
+    with faulty.stalled() as url:
+        error, retries = attempt(module.__name__, url)
     assert (error.code, type(error.__cause__).__name__, retries) == (
         UNREACHABLE,
         "ConnectTimeout",
@@ -248,3 +252,20 @@ def test_a_429_for_the_result_does_not_repeat_the_post(server, client, idempoten
 
 def test_retry_replaces_the_hint(server):
     assert relayed("httpx", server.refused, retry=Retry(max_attempts=0))[2] == Retry(2000, 0)
+
+
+@every_client
+@pytest.mark.parametrize("fault", ["refused", "reply"])
+def test_an_outage_is_logged_once_under_its_id(server, client, fault, caplog):
+    url = (
+        server.refused
+        if fault == "refused"
+        else server.url + new_path(server, fault, (503, SECRET))
+    )
+    with pytest.raises(SkillError) as caught, upstream():
+        faulty.as_upstream(client, f"{url}?key={SECRET}" if fault == "refused" else url)
+    error_id = Responder().resolve(caught.value).details["error_id"]
+    (text,) = [r.getMessage() for r in caplog.records if r.name == "skill_errors"]
+    assert (error_id in text, error_id in str(caught.value), SECRET in text) == (True, True, False)
+    assert ("status 503" if fault == "reply" else "could not be made") in text
+    assert ("127.0.0.1" in text) != ((client, fault) == ("urllib", "refused"))  # it names no host
