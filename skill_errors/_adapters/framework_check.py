@@ -1,15 +1,22 @@
-"""Looking through the middleware around an application."""
+"""Refusing a framework around which the generic middleware would do nothing."""
 
 from collections.abc import Iterator
 
 from skill_errors._core.class_names import class_names
 
 _DJANGO = 'put "skill_errors.django.SkillErrorMiddleware" first in MIDDLEWARE'
+_LITESTAR = "copy the adapter for Litestar from docs/adapters.md in skill-errors"
+_OWN_ADAPTER = "register an error handler that calls skill_errors.Responder (see docs/adapters.md)"
 _RIGHT_CALLS = {
     "fastapi.FastAPI": "call skill_errors.fastapi.install(app)",
     "starlette.Starlette": "call skill_errors.starlette.install(app)",
     "flask.Flask": "call skill_errors.flask.SkillErrors(app)",
     "django.BaseHandler": _DJANGO,
+    "quart.Quart": "copy the adapter for Quart from docs/adapters.md in skill-errors",
+    "litestar.Litestar": _LITESTAR,
+    "litestar.ExceptionHandlerMiddleware": _LITESTAR,  # what its `middleware=` would wrap
+    "falcon.App": _OWN_ADAPTER,
+    "bottle.Bottle": f"set catchall=False on it, or {_OWN_ADAPTER}",
 }
 _MAX_LAYERS = 100
 
@@ -26,6 +33,8 @@ def layers(app: object) -> Iterator[object]:
 def refuse_frameworks(app: object) -> None:
     """Refuse to wrap a framework that answers its own errors before middleware sees them."""
     for layer in layers(app):
+        if getattr(layer, "catchall", True) is False:  # Bottle then lets its exceptions out
+            return
         for name in class_names(layer):
             if name in _RIGHT_CALLS:
                 raise TypeError(
