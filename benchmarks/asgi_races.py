@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette_problem.error import ForbiddenProblem
 
@@ -132,6 +132,19 @@ def _raw_by_hand(app):
     return call
 
 
+def _streaming(setup, count):
+    async def events():
+        for number in range(count):
+            yield f"data: {json.dumps({'index': number, 'text': 'word'})}\n\n"
+
+    async def stream(request):
+        return StreamingResponse(events(), media_type="text/event-stream")
+
+    app = Starlette(routes=[Route("/stream", stream)])
+    setup(app)
+    return app
+
+
 def _usual(framework, apps, peers, success, above_floor):
     targets = (Target("by hand", 1), Target(peers, above_floor, above="bare"))
     yield _race(f"{framework}: success", apps, None, ("/ok", 200), Target("bare", success))
@@ -157,6 +170,10 @@ def races():
         yield _race(
             f"Starlette: success behind 5 middlewares that {name}", apps, None, ("/ok", 200)
         )
+    for count in (1000, 10_000):
+        apps = {"bare": _streaming(id, count), "ours": _streaming(install, count)}
+        name = f"Starlette: successful stream of {count} events"
+        yield _race(name, apps, None, ("/stream", 200), Target("bare", 1.1))
 
     apps = {
         "bare": _fastapi(_floor, _ready),

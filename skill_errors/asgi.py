@@ -1,10 +1,10 @@
-"""Middleware for any ASGI application. Starlette and FastAPI have `install`, which does more."""
+"""Middleware for a bare ASGI application. Starlette and FastAPI have `install`, which does more."""
 
-from collections.abc import Collection
 from typing import Unpack
 
-from ._adapters.asgi import App, Message, Receive, Scope, Send, path_of, recover, unmasked
+from ._adapters.asgi import App, Guard, Receive, Scope, Send, path_of
 from ._adapters.framework_check import layers, refuse_frameworks
+from ._adapters.starlette.false_end import prevent_false_ends
 from ._core.class_names import is_a
 from ._core.options import Options
 from ._core.responder import Responder
@@ -13,47 +13,41 @@ __all__ = ["SkillErrorMiddleware"]
 
 
 class SkillErrorMiddleware:
-    """Sends the envelope for whatever `app` raises. A crash is then raised on, to the server."""
+    """Sends the envelope for whatever `app` raises. A crash is then raised on, to the server.
+
+    Args:
+        app: An ASGI application that lets its exceptions out.
+        options: See `skill_errors.Options`. `on_error` gets the scope as its request, or
+            Starlette's `Request` where `app.add_middleware` added this class.
+
+    Raises:
+        TypeError: `app` is a framework that answers its own errors, so we would never see one.
+        TypeError, ValueError: An option is unknown or wrong.
+    """
 
     def __init__(self, app: App, **options: Unpack[Options]) -> None:
         refuse_frameworks(app)
         self.app = app
-        self._responder = Responder(None, path_of, **options)
+        self._guard = Guard(app, Responder(None, path_of, **options), _answers_crash)
         self._options = options
         # Where app.add_middleware put us, this layer would answer 404 and the like by itself.
         self._stock = next(
             (x for x in layers(app) if is_a(x, "starlette.ExceptionMiddleware")), None
         )
+        prevent_false_ends(layers(app))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._stock and "app" in scope:
             from ._adapters.starlette.stack import adopt
 
-            self._responder, self._stock = adopt(self._stock, scope["app"], self._options), None
-        last_sent = None
-
-        async def watch(message: Message) -> None:
-            nonlocal last_sent
-            last_sent = message["type"]
-            await send(message)
-
-        try:
-            await self.app(scope, receive, watch)
-        except Exception as exc:
-            failure = unmasked(exc)
-            if await recover(failure, scope, send, last_sent, self._responder, _crashes(scope)):
-                return
-            if failure is exc:
-                raise
-        else:
-            return
-        raise failure
+            self._guard = adopt(self._guard, self._stock, scope["app"], self._options)
+            self._stock = None
+        await self._guard(scope, receive, send)
 
 
-def _crashes(scope: Scope) -> Collection[str]:
+def _answers_crash(scope: Scope) -> bool:
     """Inside Starlette, its debugger and the application's own handler come first."""
     app = scope.get("app")
     handlers = getattr(app, "exception_handlers", ())
-    if getattr(app, "debug", False) or 500 in handlers or Exception in handlers:
-        return ("websocket",)
-    return ("http", "websocket")
+    is_handled = getattr(app, "debug", False) or 500 in handlers or Exception in handlers
+    return scope["type"] == "websocket" or not is_handled

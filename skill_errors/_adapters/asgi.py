@@ -1,11 +1,14 @@
-"""ASGI: answering an exception in the way that the connection's state allows."""
+"""The ASGI guard, which answers an exception in the way that the connection's state allows."""
 
-from collections.abc import Awaitable, Callable, Collection, MutableMapping
+import re
+from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import suppress
 from typing import Any
 
 from skill_errors._core.class_names import is_a
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
+from skill_errors._core.streams import error_event, takes_error_event
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -13,17 +16,135 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
 
+# These stand in for the last message sent.
+_NOTHING: Message = {"type": "nothing"}
+_UNDELIVERED: Message = {"type": "undelivered"}
+
 _RESPONSE_MESSAGES = {
     "http": ("http.response.start", "http.response.body"),
     "websocket": ("websocket.http.response.start", "websocket.http.response.body"),
 }
-_BEFORE_A_RESPONSE = (None, "http.response.debug", "http.response.early_hint")
+_BEFORE_A_RESPONSE = ("nothing", "http.response.debug", "http.response.early_hint")
 _NOT_FAILURES = (
     "starlette.ClientDisconnect",
     "starlette.WebSocketDisconnect",
     "starlette.WebSocketException",
+    "sse_starlette.SendTimeoutError",  # the client has stopped reading, so an event would hang
 )
+# One error event is enough, whether an inner guard sent it or the application did.
+_ERROR_EVENT = re.compile(rb"^event: ?error\r?$", re.MULTILINE)
 _POLICY_VIOLATION, _SERVER_ERROR = 1008, 1011
+_MAX_REASON = 123  # bytes, by RFC 6455
+
+
+class Guard:
+    """Answers what `app` raises. A crash is then raised on, for the server and monitors to see.
+
+    Guards may be nested. Each watches only what it passes on, so an outer one finds the
+    failure answered already.
+
+    Attributes:
+        answers_crash: Tells, from the scope, whether a crash is ours to answer or is left to a
+            layer further out. In an event stream it is always ours.
+    """
+
+    def __init__(
+        self, app: App, responder: Responder, answers_crash: Callable[[Scope], bool]
+    ) -> None:
+        self.app = app
+        self.responder = responder
+        self.answers_crash = answers_crash
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start = last = _NOTHING
+        last_data = b""
+
+        async def watch(message: Message) -> None:
+            nonlocal send, start, last, last_data
+            if data := message.get("body"):
+                last_data = data
+            elif "status" in message:
+                start = message
+                if message["status"] == 413:
+                    send = self.on_413(scope, message, send)
+            elif "body" in message:
+                await self.before_empty_body()
+            last = message
+            try:
+                await send(message)
+            except BaseException as exc:
+                # After a cancelled chunk, a stream can go on. After a cancelled start, it cannot.
+                if isinstance(exc, Exception) or message is start:
+                    last = _UNDELIVERED
+                raise
+
+        try:
+            return await self.app(scope, receive, watch)
+        except Exception as exc:
+            failure, rendered = _unmasked(exc), None
+            if scope["type"] == "websocket":
+                rendered = await self._close(failure, scope, send, last)
+            elif scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
+                rendered = await self._respond(failure, scope, send)
+            elif is_mid_response(last) and takes_error_event(start.get("headers", ())):
+                rendered = await self._send_event(failure, scope, send, bytes(last_data))
+            if rendered and not rendered.is_crash:
+                return None
+            if failure is exc:
+                raise
+        raise failure
+
+    def for_own_response(self, scope: Scope, send: Send) -> Send:
+        """Give the `send` for a response that we made."""
+        return send
+
+    def on_413(self, scope: Scope, start: Message, send: Send) -> Send:
+        """Give the `send` for a 413 that `app` is starting."""
+        return send
+
+    async def before_empty_body(self) -> None:
+        """Run before a body message that has no data, which is how a stream ends."""
+
+    def _answer(self, exc: Exception, scope: Scope, crash_too: bool) -> Rendered | None:
+        if crash_too and is_failure(exc):
+            return self.responder.answer(exc, scope)
+        return self.responder.respond(exc, scope)
+
+    async def _respond(self, exc: Exception, scope: Scope, send: Send) -> Rendered | None:
+        if rendered := self._answer(exc, scope, self.answers_crash(scope)):
+            try:
+                await send_rendered(rendered, scope, self.for_own_response(scope, send))
+            except Exception:
+                if not rendered.is_crash:  # a client that has left must not hide a crash
+                    raise
+        return rendered
+
+    async def _send_event(
+        self, exc: Exception, scope: Scope, send: Send, last_data: bytes
+    ) -> Rendered | None:
+        """Send the error event, and no end, so that a client which ignores it sees a failure."""
+        if not _ERROR_EVENT.search(last_data) and (rendered := self._answer(exc, scope, True)):
+            event = error_event(rendered, last_data)
+            with suppress(Exception):  # the client has left, which must not hide `exc`
+                await send({"type": "http.response.body", "body": event, "more_body": True})
+                return rendered
+        return None
+
+    async def _close(
+        self, exc: Exception, scope: Scope, send: Send, last: Message
+    ) -> Rendered | None:
+        """Deny a websocket with the response where that is possible, or else close it."""
+        is_open = last is _NOTHING or last["type"] in ("websocket.accept", "websocket.send")
+        if is_open and (rendered := self._answer(exc, scope, self.answers_crash(scope))):
+            with suppress(Exception):  # the client has left, which must not hide `exc`
+                if last is _NOTHING and "websocket.http.response" in (
+                    scope.get("extensions") or ()
+                ):
+                    await send_rendered(rendered, scope, send)
+                else:
+                    await send(_close_message(rendered))
+                return rendered
+        return None
 
 
 def path_of(scope: Scope) -> str:
@@ -47,40 +168,18 @@ def is_failure(exc: Exception) -> bool:
     return not is_a(exc, *_NOT_FAILURES)
 
 
-async def recover(
-    exc: Exception,
-    scope: Scope,
-    send: Send,
-    last_sent: str | None,
-    responder: Responder,
-    crashes: Collection[str],
-) -> bool:
-    """Answer `exc` if that is still possible, and tell whether that was the end of it.
-
-    A crash is answered for the connection types in `crashes`, and must then be raised on, for
-    the server and the monitors to see.
-    """
-    accepted = last_sent in ("websocket.accept", "websocket.send")
-    if scope["type"] not in _RESPONSE_MESSAGES or not (accepted or last_sent in _BEFORE_A_RESPONSE):
-        return False
-    error = responder.resolve(exc, scope)
-    if error is not None:
-        rendered = responder.render(error)
-    elif scope["type"] in crashes and responder.covers(scope) and is_failure(exc):
-        rendered = responder.crash(exc)
-    else:
-        return False
-    can_deny = "websocket.http.response" in (scope.get("extensions") or ())
-    if scope["type"] == "http" or (can_deny and not accepted):
-        await send_rendered(rendered, scope, send)
-    else:
-        code = _POLICY_VIOLATION if rendered.status < 500 else _SERVER_ERROR
-        reason = error.code[:30] if error else "INTERNAL_ERROR"  # 123 bytes at most
-        await send({"type": "websocket.close", "code": code, "reason": reason})
-    return error is not None
+def is_mid_response(last: Message) -> bool:
+    """Tell, from the last message sent, whether a response has begun and has not ended."""
+    return bool(last.get("type") == "http.response.start" or last.get("more_body"))
 
 
-def unmasked(exc: Exception) -> Exception:
+def _close_message(rendered: Rendered) -> Message:
+    code = _POLICY_VIOLATION if rendered.status < 500 else _SERVER_ERROR
+    reason = rendered.code.encode()[:_MAX_REASON].decode(errors="ignore")
+    return {"type": "websocket.close", "code": code, "reason": reason}
+
+
+def _unmasked(exc: Exception) -> Exception:
     """Give the error that Starlette hides when it has a handler, but the response has begun."""
     masked = type(exc) is RuntimeError and str(exc).startswith("Caught handled exception")
     return exc.__cause__ if masked and isinstance(exc.__cause__, Exception) else exc

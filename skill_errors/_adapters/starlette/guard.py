@@ -1,87 +1,37 @@
-"""The guards that go around each middleware of a Starlette application."""
+"""What the ASGI guard must also do inside a Starlette application."""
 
 import copy
-from collections.abc import Awaitable, Collection
-from types import MethodType
+from collections.abc import Callable
 from typing import Any
 
-from starlette.middleware.base import BaseHTTPMiddleware
+from anyio.lowlevel import checkpoint_if_cancelled
+from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 
-from skill_errors._adapters.asgi import (
-    App,
-    Message,
-    Receive,
-    Scope,
-    Send,
-    recover,
-    send_rendered,
-    unmasked,
-)
+from skill_errors._adapters.asgi import App, Guard, Message, Scope, Send, send_rendered
 from skill_errors._core.errors import error_for
 from skill_errors._core.responder import Responder
 
-_BROKEN = "skill_errors.broken_stream"
+_LIMIT = "starlette.max_body_size"
 _STOCK_413 = [(b"content-length", b"17"), (b"content-type", b"text/plain; charset=utf-8")]
 
 
-class _Wire:
-    """Remembers the last message that went through one `send`."""
+class StarletteGuard(Guard):
+    """The guard around one layer of the stack. `inner` is the next guard further in."""
 
-    guard: "Guard"
-    scope: Scope
-    forward: Send
-    last: Message = {"type": None}
-
-    def send(self, message: Message) -> Awaitable[None]:
-        self.last = message
-        if message.get("status") == 413:
-            self.forward = self.guard.instead_of_413(self.scope, message, self.forward)
-        return self.forward(message)
-
-
-class Guard:
-    """Answers the known errors of one layer, so that the layers outside it see a response."""
-
-    def __init__(self, app: App, responder: Responder, inner: "Guard | None") -> None:
+    def __init__(
+        self,
+        app: App,
+        responder: Responder,
+        answers_crash: Callable[[Scope], bool],
+        inner: "StarletteGuard | None" = None,
+    ) -> None:
+        super().__init__(app, responder, answers_crash)
         self.cors: Any = app if isinstance(app, CORSMiddleware) else inner and inner.cors
-        self.crashes: Collection[str] = ()
-        self._responder = responder
-        self.guarded = self._around(
-            _without_false_end(app) if isinstance(app, BaseHTTPMiddleware) else app
-        )
-        vars(self.guarded)["app"] = app  # other libraries walk the stack by this name
 
-    def _around(self, app: App) -> App:
-        # Every request pays for this, so it is a closure, and _Wire has no __init__ to call.
-        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-            # Guards share a wire where the middleware between them passes `send` on untouched.
-            wire = send.__self__ if type(send) is MethodType else None
-            if type(wire) is not _Wire:
-                wire = _Wire()
-                wire.guard, wire.scope, wire.forward = self, scope, send
-                send = wire.send
-            try:
-                return await app(scope, receive, send)
-            except Exception as exc:
-                failure = unmasked(exc)
-                if await self._recover(failure, scope, wire):
-                    return None
-                if failure is exc:
-                    raise
-            raise failure
-
-        return guarded
-
-    async def _recover(self, exc: Exception, scope: Scope, wire: _Wire) -> bool:
-        if wire.last["type"] == "http.response.start" or wire.last.get("more_body"):
-            scope[_BROKEN] = True
-        send = self.with_cors(scope, wire.send)
-        return await recover(exc, scope, send, wire.last["type"], self._responder, self.crashes)
-
-    def with_cors(self, scope: Scope, send: Send) -> Send:
+    def for_own_response(self, scope: Scope, send: Send) -> Send:
         """Add the headers of a CORS middleware that is inside us, and never sees our response."""
-        if self.cors is None or scope["type"] != "http":
+        if self.cors is None:
             return send
         cors = copy.copy(self.cors)
 
@@ -92,29 +42,29 @@ class Guard:
 
         return through_cors
 
-    def instead_of_413(self, scope: Scope, start: Message, send: Send) -> Send:
+    def on_413(self, scope: Scope, start: Message, send: Send) -> Send:
         """Swap the plain text that Starlette's body limit sends without raising anything."""
-        stock = "starlette.max_body_size" in scope and start.get("headers") == _STOCK_413
-        if not (stock and self._responder.covers(scope)):
+        is_stock = _LIMIT in scope and start.get("headers") == _STOCK_413
+        if not (is_stock and self.responder.covers(scope)):
             return send
 
         async def swap(message: Message) -> None:
             if message is start:
-                rendered = self._responder.render(error_for("CONTENT_TOO_LARGE", None))
-                await send_rendered(rendered, scope, self.with_cors(scope, send))
+                rendered = self.responder.render(error_for("CONTENT_TOO_LARGE", None), None, scope)
+                await send_rendered(rendered, scope, self.for_own_response(scope, send))
 
         return swap
 
+    async def before_empty_body(self) -> None:
+        """Let a pending cancellation stop a stream before it ends.
 
-def _without_false_end(app: App) -> App:
-    """BaseHTTPMiddleware ends a failed stream as if it were whole, and only then raises."""
+        FastAPI runs an SSE generator in a task of its own. When that fails, it cancels the
+        response, but the response would send a clean end before it noticed.
+        """
+        await checkpoint_if_cancelled()
 
-    async def call(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_unless_false_end(message: Message) -> None:
-            is_end = message.get("more_body") is False and not message.get("body")
-            if not (is_end and _BROKEN in scope):
-                await send(message)
 
-        await app(scope, receive, send_unless_false_end)
-
-    return call
+def is_over_limit(scope: Scope) -> bool:
+    """Tell whether the body limit will send its own 413 in place of any response."""
+    length = Headers(scope=scope).get("content-length", "")
+    return _LIMIT in scope and length.isdecimal() and float(length) > scope[_LIMIT]

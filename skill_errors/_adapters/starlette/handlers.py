@@ -1,0 +1,80 @@
+"""What Starlette's and FastAPI's exceptions mean, and our handlers for them."""
+
+from http.client import responses
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.requests import HTTPConnection, Request
+
+from skill_errors._adapters.asgi import Scope, path_of, send_rendered
+from skill_errors._adapters.fastapi.violations import validation_error
+from skill_errors._core.class_names import is_a
+from skill_errors._core.errors import SkillError
+from skill_errors._core.mapping import http_error
+from skill_errors._core.options import OnError, Options, read_callback
+from skill_errors._core.responder import Responder
+from skill_errors._validation.document_errors import json_fault, unreadable
+
+from .guard import is_over_limit
+
+# By name, as FastAPI need not be installed. It may be mounted in a Starlette application.
+_REQUEST_ERRORS = ("fastapi.RequestValidationError", "fastapi.WebSocketRequestValidationError")
+
+
+def make_responder(options: Options) -> Responder:
+    """Make the responder, whose requests are scopes, as a `Request` takes time to build."""
+    if on_error := read_callback("on_error", options.get("on_error"), "error, exc, request"):
+        options = {**options, "on_error": _given_a_request(on_error)}
+    return Responder(_translate, path_of, **options)
+
+
+def make_handlers(app: Starlette, responder: Responder) -> dict[Any, Any]:
+    """Make our handlers, for the classes that the application does not handle itself."""
+
+    def handler(fallback: Any) -> Any:
+        async def handle(connection: HTTPConnection, exc: Exception) -> Any:
+            scope = connection.scope
+            if scope["type"] == "http" and (rendered := responder.respond(exc, scope)):
+                return lambda scope, _, send: send_rendered(rendered, scope, send)
+            # A websocket's error goes to a guard, which knows whether it is accepted yet.
+            if fallback is None or (scope["type"] != "http" and responder.resolve(exc, scope)):
+                raise exc
+            return await fallback(connection, exc)
+
+        return handle
+
+    stock: dict[Any, Any] = {
+        SkillError: None,
+        HTTPException: ExceptionMiddleware(app).http_exception,
+    }
+    for cls, present in app.exception_handlers.items():
+        if is_stock(present):
+            stock[cls] = present
+        else:
+            stock.pop(cls, None)
+    return {cls: handler(fallback) for cls, fallback in stock.items()}
+
+
+def is_stock(handler: object) -> bool:
+    """Tell the framework's default handler from one that the application registered."""
+    return handler is None or getattr(handler, "__module__", "") == "fastapi.exception_handlers"
+
+
+def _translate(exc: Exception, scope: Scope) -> SkillError | None:
+    if not isinstance(exc, HTTPException):
+        return validation_error(exc, scope) if is_a(exc, *_REQUEST_ERRORS) else None
+    if exc.detail == "There was an error parsing the body" and (fault := json_fault(exc.__cause__)):
+        return unreadable(fault)
+    stock_text = exc.detail in (responses.get(exc.status_code), "Content Too Large")
+    return http_error(exc.status_code, None if stock_text else exc.detail, exc.headers)
+
+
+def _given_a_request(on_error: OnError) -> OnError:
+    def call(error: SkillError, exc: Exception | None, scope: Scope) -> None:
+        # The body limit's 413, which has no exception, is reported in place of what it replaces.
+        if exc is None or not is_over_limit(scope):
+            on_error(error, exc, (Request if scope["type"] == "http" else HTTPConnection)(scope))
+
+    return call
