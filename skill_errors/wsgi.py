@@ -13,7 +13,19 @@ __all__ = ["SkillErrorMiddleware"]
 
 
 class SkillErrorMiddleware:
-    """Sends the envelope for whatever `app` raises before its first chunk of body."""
+    """Sends the envelope for whatever `app` raises before its first chunk of body.
+
+    An event stream that fails later gets an `error` event, and is left unfinished.
+
+    Args:
+        app: A WSGI application that does not answer its own errors.
+        options: `paths`, `exceptions`, `auth`, `edition` and `on_error`, whose request is the
+            environ.
+
+    Raises:
+        TypeError: `app` is a framework that answers its own errors.
+        TypeError, ValueError: An option is unknown or wrong.
+    """
 
     def __init__(self, app: WSGIApplication, **options: Unpack[Options]) -> None:
         refuse_frameworks(app)
@@ -21,4 +33,4 @@ class SkillErrorMiddleware:
         self._responder = Responder(None, path_of, **options)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        return call_guarded(self.app, environ, start_response, self._responder)
+        return call_guarded(self.app, environ, start_response, self._responder.answer)

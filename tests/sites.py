@@ -28,6 +28,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from werkzeug.exceptions import default_exceptions
 
+import flask_sites
 import skill_errors.asgi
 import skill_errors.fastapi
 import skill_errors.flask
@@ -194,11 +195,16 @@ def wsgi(action, **options):
     return Site(skill_errors.wsgi.SkillErrorMiddleware(app, **options))
 
 
+def _extended_flask(build):
+    return lambda action, **options: Site(build(action, **options))
+
+
 SITES = {
     "starlette": starlette,
     "fastapi": fastapi_installed,
     "fastapi-add_middleware": fastapi_add_middleware,
     "flask": flask_site,
+    **{name: _extended_flask(build) for name, build in flask_sites.SITES.items()},
     "django-wsgi-sync": _django(WSGIHandler, is_async=False),
     "django-wsgi-async": _django(WSGIHandler, is_async=True),
     "django-asgi-sync": _django(ASGIHandler, is_async=False),
@@ -208,7 +214,8 @@ SITES = {
     "asgi": asgi,
     "wsgi": wsgi,
 }
-ROUTED = [name for name in SITES if name not in ("asgi", "wsgi")]
+# flask-smorest's own errors have a "code" member, which the table takes for an envelope's.
+ROUTED = [name for name in SITES if name not in ("asgi", "wsgi") and "smorest" not in name]
 ASYNC = [
     name for name in SITES if name.startswith(("starlette", "fastapi", "asgi")) or "async" in name
 ]
@@ -227,6 +234,7 @@ ABORTS = {
     "fastapi": fastapi.HTTPException,
     "fastapi-add_middleware": fastapi.HTTPException,
     "flask": lambda status, detail: default_exceptions[status](detail),
+    **flask_sites.ABORTS,
     "drf": _drf_abort,
     "ninja": ninja.errors.HttpError,
 }

@@ -10,10 +10,18 @@ from itertools import chain, islice
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from skill_errors._core.responder import Responder
+from skill_errors._core.errors import SkillError
+from skill_errors._core.headers import Headers
+from skill_errors._core.render import Rendered
 from skill_errors._core.streams import takes_error_event
 
 from .sync_streams import EventStream
+
+# Called as `Responder.answer` is, with the environ for the request.
+Answer = Callable[..., Rendered | None]
+
+# Where our guards are nested, this key of the environ keeps the outer one from a second event.
+_STREAM_IS_GUARDED = "skill_errors.stream_is_guarded"
 
 
 def path_of(environ: WSGIEnvironment) -> str:
@@ -25,11 +33,16 @@ def call_guarded(
     app: WSGIApplication,
     environ: WSGIEnvironment,
     start_response: StartResponse,
-    responder: Responder,
-    *,
-    debug: bool = False,
+    answer: Answer,
 ) -> Iterable[bytes]:
-    """Call `app`, and answer what it raises. With `debug`, a crash is raised on instead."""
+    """Call `app`, and answer what it raises."""
+    if environ.get("HTTP_UPGRADE", "").lower() == "websocket":
+        # A websocket library takes the socket over, and then tells the server so by raising, or
+        # by never calling start_response. Neither is a crash.
+        try:
+            return app(environ, start_response)
+        except SkillError as exc:
+            return _send(exc, environ, start_response, answer)
     held = _Held(start_response)
     body = None
     try:
@@ -45,17 +58,32 @@ def call_guarded(
             body.close()  # type: ignore[union-attr]
         if held.released or not isinstance(exc, Exception):
             raise
-        # The server will not see a crash that we answer, so our record has the traceback.
-        rendered = responder.answer(exc, environ, debug=debug, traceback=True)
-        if rendered is None:
-            raise
-        start_response(
-            f"{rendered.status} {responses.get(rendered.status, 'Error')}", rendered.headers
-        )
-        return [] if environ.get("REQUEST_METHOD") == "HEAD" else [rendered.body]
-    if takes_error_event(held.headers):
-        return EventStream(body, partial(responder.answer, request=environ))
-    return body
+        return _send(exc, environ, start_response, answer)
+    return with_error_event(body, held.headers, environ, partial(answer, request=environ))
+
+
+def with_error_event(
+    body: Iterable[Any],
+    headers: Headers,
+    environ: WSGIEnvironment,
+    answer: Callable[[Exception], Rendered | None],
+) -> Iterable[Any]:
+    """Make an event stream end with an `error` event if it fails. Other bodies pass as they are."""
+    if _STREAM_IS_GUARDED in environ or not takes_error_event(headers):
+        return body
+    environ[_STREAM_IS_GUARDED] = True
+    return EventStream(body, answer)
+
+
+def _send(
+    exc: Exception, environ: WSGIEnvironment, start_response: StartResponse, answer: Answer
+) -> list[bytes]:
+    """Answer `exc`, or raise it on if it is not ours."""
+    # The server will not see a crash that we answer, so our record has the traceback.
+    if (rendered := answer(exc, environ, traceback=True)) is None:
+        raise exc
+    start_response(f"{rendered.status} {responses.get(rendered.status, 'Error')}", rendered.headers)
+    return [] if environ.get("REQUEST_METHOD") == "HEAD" else [rendered.body]
 
 
 def _is_file(body: object, environ: WSGIEnvironment) -> bool:

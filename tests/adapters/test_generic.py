@@ -125,3 +125,33 @@ def test_the_servers_file_wrapper_comes_back_unread():
 
 def test_head_has_no_body():
     assert call(raises(PermissionDeniedError()), REQUEST_METHOD="HEAD") == (["403 Forbidden"], b"")
+
+
+def test_an_empty_first_chunk_is_passed_on_at_once():
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        yield b""
+        raise AssertionError("read ahead")
+
+    statuses = []
+    body = wsgi.SkillErrorMiddleware(app)({}, lambda status, _: statuses.append(status))
+    assert (statuses, next(iter(body))) == (["200 OK"], b"")
+
+
+def test_on_error_gets_the_environ():
+    exc, environ, seen = KeyError(), {}, []
+    app = wsgi.SkillErrorMiddleware(raises(exc), on_error=lambda *given: seen.append(given[1:]))
+    app(environ, lambda *_: None)
+    assert seen == [(exc, environ)]
+
+
+def test_an_application_that_never_starts_its_response_has_crashed():
+    assert call(lambda *_: [])[0] == ["500 Internal Server Error"]
+
+
+def test_a_websocket_library_may_take_the_socket_over():
+    environ = {"HTTP_UPGRADE": "WebSocket"}
+    assert wsgi.SkillErrorMiddleware(lambda *_: [])(environ, raises(AssertionError())) == []
+    with pytest.raises(ConnectionError):
+        call(raises(ConnectionError()), **environ)
+    assert call(raises(PermissionDeniedError()), **environ)[0] == ["403 Forbidden"]

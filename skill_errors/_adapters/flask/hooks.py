@@ -1,0 +1,82 @@
+"""Hooking into a Flask application."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from flask import Flask, Response
+from werkzeug.exceptions import HTTPException
+
+from skill_errors._adapters.wsgi import call_guarded, with_error_event
+from skill_errors._core.render import Rendered
+
+from .answers import Answers, current_request
+from .apis import take_over_apis
+from .first_request import before_first_request
+from .handlers import take_over_handlers
+
+
+def install(app: Flask, answers: Answers) -> None:
+    """Hook into `app`. Most of that waits until set-up is complete, so its order is free."""
+
+    def finish() -> None:
+        take_over_handlers(app, answers)
+        take_over_apis(app)
+        if "wsgi_app" in vars(app):
+            _guard_middleware(app, answers)
+
+    _guard_dispatch(app, answers)
+    before_first_request(app, finish)
+
+
+def _guard_dispatch(app: Flask, answers: Answers) -> None:
+    """Answer the failures that no error handler is given.
+
+    Flask would take an error for a crash if it came from `after_request` or from an error handler,
+    and it never sees one that comes from a streamed body.
+    """
+    dispatch = app.full_dispatch_request
+    finalize: Callable[..., Response] = app.finalize_request
+    responder = answers.responder
+
+    def full_dispatch_request(*context: Any) -> Response:
+        try:
+            response = dispatch(*context)
+        except Exception as exc:
+            if (envelope := answers.response(exc)) is None:
+                raise
+            # The `after_request` functions see the envelope too, and one may raise again.
+            with suppress(HTTPException, *responder.known_exceptions):
+                return finalize(*context, envelope)
+            return envelope
+        if not isinstance(response.response, list):
+            request = current_request()
+            answer = partial(responder.answer, request=request)
+            response.response = with_error_event(
+                response.response, response.headers, request.environ, answer
+            )
+        return response
+
+    app.full_dispatch_request = full_dispatch_request  # type: ignore[method-assign]
+
+
+def _guard_middleware(app: Flask, answers: Answers) -> None:
+    """Answer the failures of the WSGI middleware around `app.wsgi_app`, which Flask never sees."""
+    middleware = app.wsgi_app
+
+    def answer(
+        exc: Exception, request: WSGIEnvironment, traceback: bool = False
+    ) -> Rendered | None:
+        debug = app.config["PROPAGATE_EXCEPTIONS"]
+        if debug is None:
+            debug = app.debug or app.testing
+        return answers.responder.answer(
+            exc, app.request_class(request), debug=debug, traceback=traceback
+        )
+
+    def wsgi_app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        return call_guarded(middleware, environ, start_response, answer)
+
+    app.wsgi_app = wsgi_app  # type: ignore[method-assign]
