@@ -111,7 +111,7 @@ def test_only_a_crash_is_signalled_and_emailed(make, reports, exc, count, where)
     [
         (Http404(SECRET), 404, "Skill was not found"),
         (exceptions.PermissionDenied(gettext_lazy("Staff only")), 403, "Staff only"),
-        (exceptions.BadRequest("No good"), 400, "No good"),
+        (exceptions.BadRequest(SECRET), 400, "Request validation failed"),
         (exceptions.SuspiciousOperation(SECRET), 400, "Request validation failed"),
         (exceptions.RequestDataTooBig(SECRET), 400, "The request body is too large"),
         (AuthRequiredError(gettext_lazy("Log in")), 401, "Log in"),

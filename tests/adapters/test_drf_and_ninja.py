@@ -111,7 +111,7 @@ def test_missing_credentials_are_401():
             drf_site(authentication_classes=[authentication.BasicAuthentication], **protected),
             'Basic realm="api"',
         ),
-        (ninja_site(auth=Key()), 'Bearer realm="skills"'),
+        (ninja_site(auth=Key()), 'APIKey realm="skills"'),
     ]:
         response = site.post()
         assert (response.status_code, response.headers["www-authenticate"]) == (401, challenge)

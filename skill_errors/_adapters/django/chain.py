@@ -1,73 +1,92 @@
-"""Seeing the exceptions of the middleware below ours, before Django takes them for crashes.
+"""Seeing the exceptions of the middleware below ours, and the pages that Django makes for them.
 
-Django joins each middleware to the next with a link that turns every exception into a response,
-and signals and emails those that it does not know. We hand the middleware in our own chain new
-links, made by Django's same function, with a `try` inside. Nothing in Django itself is changed.
+Django joins each middleware to the next with a link: a function that turns every exception into
+a page, and signals and emails those that it does not know. It offers no hook before that, so we
+put a `try` inside each link of our own chain. Django's modules and classes are not changed.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from types import FunctionType
+import gc
+from types import FunctionType, ModuleType
 from typing import Any
 
-from asgiref.sync import iscoroutinefunction
+from asgiref.sync import iscoroutinefunction, sync_to_async
 from django.core.handlers.base import BaseHandler
 from django.core.handlers.exception import convert_exception_to_response
+from django.http import HttpRequest
+from django.middleware.gzip import GZipMiddleware
 
-Answer = Callable[[Any, Exception], Any]
+from skill_errors._core.log import warn_of_changed_internals
 
-_MAX_DISTANCE = 3  # a link may be inside a sync/async adapter, inside a monitor's wrapper
+from . import streams
+from .pages import answer_early, djangos_page
+
+_LINK_CODES = convert_exception_to_response.__code__.co_consts
+_NEXT = "get_response"  # the variable in which a link keeps the next middleware
+_MAX_SEARCHED = 100_000
 
 
-def relink(middleware: object, answer: Answer) -> bool:
-    """Offer each exception below `middleware` to `answer`. Tell whether that reached the view."""
-    while middleware is not None:
+def watch(middleware: object) -> bool:
+    """Watch each link below `middleware`. Tell whether that reached the views."""
+    seen: set[int] = set()
+    while link := _nearest_link(middleware, seen):
+        cell = link.__closure__[link.__code__.co_freevars.index(_NEXT)]
+        compresses = isinstance(middleware, GZipMiddleware)
+        middleware = link.__wrapped__
+        cell.cell_contents = _watched(cell.cell_contents, guards_streams=compresses)
         if isinstance(getattr(middleware, "__self__", None), BaseHandler):
             return True
-        holder, middleware = middleware, None
-        for owner, name, link in list(_links(holder, _MAX_DISTANCE)):
-            middleware = link.__wrapped__
-            setattr(owner, name, convert_exception_to_response(_catching(middleware, answer)))
+    name = getattr(middleware, "__qualname__", type(middleware).__qualname__)
+    warn_of_changed_internals(
+        f"Django, or of the middleware {name},",
+        "some of Django's error pages from below that middleware are left as they are",
+    )
     return False
 
 
-def _links(holder: object, distance: int) -> Iterator[tuple[object, str, Any]]:
-    """Find where `holder` keeps the next link: in an attribute, or in a closure."""
-    places: list[tuple[object, str]] = [(holder, name) for name in getattr(holder, "__dict__", ())]
-    if type(holder) is FunctionType:
-        places += [(cell, "cell_contents") for cell in holder.__closure__ or ()]
-    for owner, name in places:
-        with suppress(ValueError):  # an empty cell
-            value = getattr(owner, name)
-            if _is_link(value):
-                yield owner, name, value
-            elif distance and callable(value) and not issubclass(type(value), type):
-                yield from _links(value, distance - 1)
+def _nearest_link(middleware: object, seen: set[int]) -> Any:
+    """Find the link that `middleware` keeps, whether in an attribute, a slot or a closure."""
+    queue = [middleware]
+    for value in queue:
+        if id(value) in seen or issubclass(type(value), type | ModuleType):
+            continue
+        seen.add(id(value))
+        if _is_link(value):
+            return value
+        if type(value) is FunctionType:  # its globals are not its own
+            queue += [*(value.__closure__ or ()), *(value.__defaults__ or ())]
+        elif len(queue) < _MAX_SEARCHED:
+            queue += filter(gc.is_tracked, gc.get_referents(value))
+    return None
 
 
 def _is_link(value: object) -> bool:
     return (
         type(value) is FunctionType
-        and value.__code__.co_qualname.startswith(convert_exception_to_response.__name__)
+        and value.__code__ in _LINK_CODES
+        and _NEXT in value.__code__.co_freevars
         and hasattr(value, "__wrapped__")
     )
 
 
-def _catching(get_response: Any, answer: Answer) -> Any:
-    def call(request: Any) -> Any:
-        try:
-            return get_response(request)
-        except Exception as exc:
-            if (response := answer(request, exc)) is None:
-                raise
-            return response
+def _watched(get_response: Any, *, guards_streams: bool) -> Any:
+    """Wrap the next middleware. `guards_streams` is for the last place where they are plain."""
 
-    async def acall(request: Any) -> Any:
+    def call(request: HttpRequest) -> Any:
         try:
-            return await get_response(request)
+            response = get_response(request)
         except Exception as exc:
-            if (response := answer(request, exc)) is None:
-                raise
-            return response
+            return _respond(request, exc)
+        return streams.guard(request, response) if guards_streams else response
+
+    async def acall(request: HttpRequest) -> Any:
+        try:
+            response = await get_response(request)
+        except Exception as exc:
+            return await sync_to_async(_respond)(request, exc)
+        return streams.guard(request, response) if guards_streams else response
 
     return acall if iscoroutinefunction(get_response) else call
+
+
+def _respond(request: HttpRequest, exc: Exception) -> Any:
+    return answer_early(request, exc) or djangos_page(request, exc)

@@ -1,6 +1,8 @@
 """What the adapters for Django, DRF and Ninja have in common."""
 
+from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from django.conf import settings
@@ -8,7 +10,7 @@ from django.core import exceptions
 from django.core.signals import setting_changed
 from django.db import connections
 from django.dispatch import receiver
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from django.utils.log import log_response
 
@@ -18,44 +20,53 @@ from skill_errors._core.options import Options
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder, Translate
 
+from .cookies import add_cookie
+
+# The attribute of a request that holds the responder of the Ninja API that is serving it.
+API_RESPONDER = "_skill_errors_responder"
+
 # The nearest base class decides. Django's own texts for these are meant for developers.
-_BAD_REQUESTS: dict[type, str | None] = {
-    exceptions.DisallowedHost: "Invalid Host header",
-    exceptions.RequestDataTooBig: "The request body is too large",
-    exceptions.TooManyFieldsSent: "The request has too many fields",
-    exceptions.TooManyFilesSent: "The request has too many files",
-    exceptions.SuspiciousOperation: None,
-    MultiPartParserError: "The multipart body cannot be parsed",
+_MEANINGS: dict[type, tuple[int, str | None]] = {
+    Http404: (404, None),
+    exceptions.BadRequest: (400, None),
+    exceptions.DisallowedHost: (400, "Invalid Host header"),
+    exceptions.RequestDataTooBig: (400, "The request body is too large"),
+    exceptions.TooManyFieldsSent: (400, "The request has too many fields"),
+    exceptions.TooManyFilesSent: (400, "The request has too many files"),
+    exceptions.SuspiciousOperation: (400, None),
+    MultiPartParserError: (400, "The multipart body cannot be parsed"),
 }
 
 
-class Envelope(HttpResponse):
-    """A response of ours."""
+def meaning(exc: Exception) -> tuple[int, Any] | None:
+    """Give the status and the text that one of Django's own exceptions stands for."""
+    if isinstance(exc, exceptions.PermissionDenied):
+        return 403, exc.args[0] if exc.args else None
+    return next((_MEANINGS[cls] for cls in type(exc).__mro__ if cls in _MEANINGS), None)
 
 
 def translate(exc: Exception, _: object) -> SkillError | None:
-    """Say what Django's own exceptions stand for."""
-    if isinstance(exc, Http404):
-        return http_error(404)
-    if isinstance(exc, exceptions.PermissionDenied | exceptions.BadRequest):
-        status = 400 if isinstance(exc, exceptions.BadRequest) else 403
-        return http_error(status, exc.args[0] if exc.args else None)
-    cls = next((cls for cls in type(exc).__mro__ if cls in _BAD_REQUESTS), None)
-    return http_error(400, _BAD_REQUESTS[cls]) if cls else None
+    """Give the error that one of Django's own exceptions stands for."""
+    known = meaning(exc)
+    return http_error(*known) if known else None
 
 
-def make_responder(translate: Translate | None, options: Options) -> Responder:
+def make_responder(
+    translate: Translate | None,
+    options: Options,
+    path_of: Callable[[Any], str] = attrgetter("path_info"),
+) -> Responder:
     """Make a responder from the SKILL_ERRORS setting, with `options` on top."""
     try:
         merged: Any = {**getattr(settings, "SKILL_ERRORS", {}), **options}
-        return Responder(translate, lambda request: request.path_info, **merged)
+        return Responder(translate, path_of, **merged)
     except (TypeError, ValueError) as exc:
         raise exceptions.ImproperlyConfigured(f"SKILL_ERRORS: {exc}") from exc
 
 
 @cache
 def responder(translate: Translate | None) -> Responder:
-    """Give the responder for one framework's `translate`."""
+    """Give the site's responder for one framework's `translate`."""
     return make_responder(translate, {})
 
 
@@ -64,20 +75,50 @@ def _forget_settings(**_: object) -> None:
     responder.cache_clear()
 
 
-def to_response(request: Any, rendered: Rendered) -> HttpResponse:
-    """Make Django's response."""
+def responder_for(request: HttpRequest) -> Responder:
+    """Give the responder of the API that covers this request, or else the site's."""
+    apis: Responder | None = getattr(request, API_RESPONDER, None)
+    return apis if apis and apis.covers(request) else responder(translate)
+
+
+class Envelope(HttpResponse):
+    """A response of ours."""
+
+
+def convert(rendered: Rendered) -> Envelope:
+    """Convert the core's response to Django's."""
     headers = rendered.headers
     response = Envelope(rendered.body, status=rendered.status, headers=dict(headers))
     for name, value in headers:
         if name.lower() == "set-cookie":
-            response.cookies.load(value)
+            add_cookie(response.cookies, value)
             del response[name]
+    return response
+
+
+def to_response(request: Any, rendered: Rendered) -> HttpResponse:
+    """Make the response for an error that Django has not seen, and log a 5xx as a warning."""
+    response = convert(rendered)
     if rendered.status >= 500:  # or Django would log it as an error, and email ADMINS
         reason = response.reason_phrase
         log_response(
             "%s: %s", reason, request.path, response=response, request=request, level="warning"
         )
     return response
+
+
+def error_response(request: HttpRequest, error: SkillError) -> HttpResponse:
+    """Give the response for an error, under the `SKILL_ERRORS` options.
+
+    Return it from code that runs above our middleware, where raising would be a crash.
+
+    Args:
+        request: The request that failed.
+        error: What to send. Another service's error is not relayed, as when it is raised.
+    """
+    ours = responder(translate)
+    rendered = ours.respond(error, request) or ours.crash(error, request, traceback=True)
+    return to_response(request, rendered)
 
 
 def roll_back() -> None:

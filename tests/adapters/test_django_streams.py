@@ -1,0 +1,317 @@
+"""Event streams on Django, DRF and Ninja, read as a server reads them."""
+
+import sites
+
+# isort: split
+import asyncio
+import io
+import json
+import warnings
+import zlib
+from dataclasses import dataclass, field
+
+import ninja
+import pytest
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.wsgi import WSGIHandler
+from django.http import Http404, StreamingHttpResponse
+from django.test import Client, override_settings
+from django.urls import path
+from rest_framework.views import APIView
+
+import skill_errors.ninja
+from skill_errors import PermissionDeniedError
+from support import SECRET
+
+pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
+
+OURS, GZIP = sites.MIDDLEWARE, "django.middleware.gzip.GZipMiddleware"
+FIRST = "data: 1\n\n"
+
+
+@dataclass
+class Reading:
+    headers: dict = field(default_factory=dict)
+    body: bytes = b""
+    finished: bool = False
+    raised: BaseException | None = None
+
+    @property
+    def text(self):
+        """The body, decompressed as far as it goes. Django 5 may send many gzip members."""
+        if "content-encoding" not in self.headers:
+            return self.body.decode()
+        text, rest = b"", self.body
+        while rest:
+            member = zlib.decompressobj(wbits=31)
+            text, rest = text + member.decompress(rest), member.unused_data
+        return text.decode()
+
+    @property
+    def error(self):
+        return json.loads(self.text.rpartition("event: error\ndata: ")[2])["error"]
+
+
+def read(site, on_chunk=lambda chunk: None):
+    reading = Reading()
+
+    def start(_, headers):
+        reading.headers = {name.lower(): value for name, value in headers}
+
+    def take(chunk):
+        reading.body += chunk
+        on_chunk(chunk)
+
+    async def send(message):
+        if "headers" in message:
+            start(None, [(name.decode(), value) for name, value in message["headers"]])
+        else:
+            take(message.get("body", b""))
+            reading.finished = not message.get("more_body")
+
+    async def through_asgi():
+        incoming = asyncio.Queue()
+        incoming.put_nowait({"type": "http.request"})
+        headers = [(b"host", b"localhost"), (b"accept-encoding", b"gzip")]
+        scope = {"type": "http", "method": "GET", "path": "/", "headers": headers}
+        await site.app(scope, incoming.get, send)
+
+    def through_wsgi():
+        environ = {"REQUEST_METHOD": "GET", "PATH_INFO": "/", "wsgi.input": io.BytesIO()}
+        body = site.app(environ | {"HTTP_HOST": "localhost", "HTTP_ACCEPT_ENCODING": "gzip"}, start)
+        try:
+            for chunk in body:
+                take(chunk)
+            reading.finished = True
+        finally:
+            body.close()
+
+    with override_settings(**site.settings):
+        try:
+            asyncio.run(through_asgi()) if site.is_asgi else through_wsgi()
+        except Exception as exc:
+            reading.raised = exc
+    return reading
+
+
+def sync_source(*steps):
+    for step in steps:
+        if isinstance(step, Exception):
+            raise step
+        yield step() if callable(step) else step
+
+
+async def async_source(*steps):
+    for chunk in sync_source(*steps):
+        yield chunk
+
+
+def site_of(source, handler, middleware=(OURS,), content_type="text/event-stream", **settings):
+    def view(request):
+        return StreamingHttpResponse(source, content_type=content_type)
+
+    return sites.django_site([path("", view)], handler, middleware, **settings)
+
+
+@pytest.fixture(params=[WSGIHandler, ASGIHandler])
+def handler(request):
+    return request.param
+
+
+@pytest.fixture(params=[sync_source, async_source])
+def source(request):
+    return request.param
+
+
+UNBUFFERED = [(WSGIHandler, sync_source), (ASGIHandler, async_source)]
+BUFFERED = [(WSGIHandler, async_source), (ASGIHandler, sync_source)]
+
+
+@pytest.mark.parametrize("debug", [False, True])
+@pytest.mark.parametrize(
+    ("make", "code"),
+    [
+        (PermissionDeniedError, "PERMISSION_DENIED"),
+        (lambda: Http404(SECRET), "SKILL_NOT_FOUND"),
+        (lambda: KeyError(SECRET), "INTERNAL_ERROR"),
+        (lambda: TypeError(SECRET), "INTERNAL_ERROR"),  # Django takes this for a wrong iterator
+    ],
+)
+def test_a_failed_stream_gets_its_event_and_is_unfinished(handler, source, make, code, debug):
+    reading = read(site_of(source(FIRST, make()), handler, DEBUG=debug))
+    assert reading.text.startswith(FIRST + "event: error\n")
+    assert reading.error["code"] == code
+    assert SECRET not in reading.text
+    assert not reading.finished
+
+
+def test_the_server_gets_a_crash_itself(handler, source):
+    crash = KeyError()
+    assert read(site_of(source(FIRST, crash), handler)).raised is crash
+
+
+def test_an_asgi_server_gets_no_exception_for_a_protocol_error(source):
+    assert read(site_of(source(FIRST, PermissionDeniedError()), ASGIHandler)).raised is None
+
+
+def test_a_wsgi_server_gets_a_broken_pipe_for_a_protocol_error(source):
+    raised = read(site_of(source(FIRST, PermissionDeniedError()), WSGIHandler)).raised
+    assert isinstance(raised, BrokenPipeError)
+
+
+@pytest.mark.parametrize("make", [PermissionDeniedError, KeyError])
+@pytest.mark.parametrize("middleware", [[OURS], [OURS, GZIP]])
+def test_on_error_is_called_once(handler, source, make, middleware):
+    calls, exc = [], make()
+    options = {"on_error": lambda error, exc, request: calls.append((exc, request.path))}
+    read(site_of(source(FIRST, exc), handler, middleware, SKILL_ERRORS=options))
+    assert calls == [(exc, "/")]
+
+
+def test_a_half_sent_event_is_closed_first(handler, source):
+    reading = read(site_of(source("data: hal", "", KeyError()), handler))
+    assert reading.text.startswith("data: hal\nevent: incomplete\n\nevent: error\n")
+
+
+def test_a_success_is_unchanged(handler, source):
+    reading = read(site_of(source(FIRST, b"data: 2\n\n"), handler))
+    assert (reading.text, reading.finished) == (FIRST + "data: 2\n\n", True)
+
+
+@pytest.mark.parametrize(("handler", "source"), UNBUFFERED)
+def test_each_event_leaves_before_the_next_is_made(handler, source):
+    taken = []
+    assert read(site_of(source("a", lambda: len(taken)), handler), taken.append).text == "a1"
+
+
+@pytest.mark.parametrize(("handler", "source"), BUFFERED)
+def test_the_wrong_kind_of_iterator_still_gets_a_warning(handler, source):
+    with pytest.warns(Warning, match="StreamingHttpResponse must consume"):
+        read(site_of(source(FIRST), handler))
+
+
+@pytest.mark.parametrize(("handler", "source"), BUFFERED)
+def test_a_middleware_above_may_change_the_kind_of_iterator(handler, source):
+    other = async_source if source is sync_source else sync_source
+    site = site_of(source(FIRST), handler)
+    chain = site.app._middleware_chain
+
+    def swap(response):
+        response.streaming_content = other("other")
+        return response
+
+    async def above(request):
+        return swap(await chain(request))
+
+    site.app._middleware_chain = above if site.is_asgi else lambda request: swap(chain(request))
+    with warnings.catch_warnings(action="error"):
+        assert read(site).text == "other"
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"content_type": "text/csv"}, {"SKILL_ERRORS": {"paths": ["/skills"]}}]
+)
+@pytest.mark.parametrize(("handler", "source"), UNBUFFERED)
+def test_a_crash_in_another_kind_of_stream_or_outside_paths_passes(handler, source, keywords):
+    crash = KeyError()
+    reading = read(site_of(source(FIRST, crash), handler, **keywords))
+    assert (reading.text, reading.raised) == (FIRST, crash)
+
+
+@pytest.mark.parametrize("middleware", [[OURS, GZIP], [GZIP, OURS]])
+def test_a_compressed_stream_is_never_corrupt(handler, source, middleware):
+    reading = read(site_of(source(FIRST, PermissionDeniedError()), handler, middleware))
+    assert "content-encoding" in reading.headers
+    assert not reading.finished
+    # Django 5 holds a sync stream's data back in the compressor, so none of it arrives.
+    assert not reading.text or reading.error["code"] == "PERMISSION_DENIED"
+    assert reading.text or source is sync_source
+
+
+def test_a_stream_that_the_view_compressed_gets_no_event(handler, source):
+    def view(request):
+        headers = {"Content-Type": "text/event-stream", "Content-Encoding": "br"}
+        return StreamingHttpResponse(source(b"\x00", KeyError()), headers=headers)
+
+    assert b"error" not in read(sites.django_site([path("", view)], handler)).body
+
+
+class Closable:
+    def __init__(self, *steps):
+        self.steps, self.closed = steps, 0
+
+    def __iter__(self):
+        return sync_source(*self.steps)
+
+    def close(self):
+        self.closed += 1
+
+
+@pytest.mark.parametrize("steps", [[FIRST], [FIRST, PermissionDeniedError()]])
+def test_the_source_is_closed_once(handler, steps):
+    source = Closable(*steps)
+    read(site_of(source, handler))
+    assert source.closed == 1
+
+
+def test_a_crash_is_logged_if_the_client_leaves_before_the_server_hears_of_it(caplog):
+    async def leave():
+        with override_settings(**site_of(async_source(KeyError()), WSGIHandler).settings):
+            response = await asyncio.to_thread(Client(HTTP_HOST="localhost").get, "/")
+            await anext(response.streaming_content)
+
+    asyncio.run(leave())
+    assert [r.exc_info[0] for r in caplog.records if r.exc_info] == [KeyError]
+
+
+def test_djangos_test_client_sees_the_event():
+    with override_settings(**site_of(sync_source(KeyError()), WSGIHandler).settings):
+        content = Client(HTTP_HOST="localhost").get("/").streaming_content
+        assert next(content).startswith(b"event: error\n")
+        with pytest.raises(KeyError):
+            next(content)
+
+
+def test_it_works_if_django_keeps_the_iterator_elsewhere():
+    class Renamed(StreamingHttpResponse):
+        streaming_content, is_async = None, False
+
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            assert not hasattr(self, "_iterator")
+
+    def view(request):
+        return Renamed(sync_source(b"data: 1\n\n", KeyError()), content_type="text/event-stream")
+
+    assert read(sites.django_site([path("", view)])).error["code"] == "INTERNAL_ERROR"
+
+
+def test_drf(handler):
+    class Events(APIView):
+        def get(self, request):
+            chunks = sync_source(FIRST, PermissionDeniedError())
+            return StreamingHttpResponse(chunks, content_type="text/event-stream")
+
+    reading = read(sites.django_site([path("", Events.as_view())], handler))
+    assert (reading.error["code"], reading.finished) == ("PERMISSION_DENIED", False)
+
+
+@pytest.mark.skipif(not hasattr(ninja, "SSE"), reason="this Ninja has no streams of its own")
+@pytest.mark.parametrize(
+    ("exc", "code"),
+    [(ninja.errors.HttpError(409, "Taken"), "CONFLICT"), (KeyError(), "PERMISSION_DENIED")],
+)
+def test_ninjas_own_streams_follow_its_exceptions_and_options(handler, source, exc, code):
+    def events(request):
+        yield from sync_source(1, exc)
+
+    async def async_events(request):
+        for item in events(request):
+            yield item
+
+    api = sites.ninja_api()
+    api.get("/", response=ninja.SSE[int])(events if source is sync_source else async_events)
+    skill_errors.ninja.install(api, exceptions={KeyError: PermissionDeniedError})
+    reading = read(sites.django_site([path("", api.urls)], handler))
+    assert reading.text.startswith(FIRST)
+    assert (reading.error["code"], reading.finished) == (code, False)
