@@ -34,8 +34,9 @@ def call_guarded(
     environ: WSGIEnvironment,
     start_response: StartResponse,
     answer: Answer,
+    ready: type = list,
 ) -> Iterable[bytes]:
-    """Call `app`, and answer what it raises."""
+    """Call `app`, and answer what it raises. A body of the type `ready` is passed on unread."""
     if environ.get("HTTP_UPGRADE", "").lower() == "websocket":
         # A websocket library takes the socket over, and then tells the server so by raising, or
         # by never calling start_response. Neither is a crash.
@@ -47,7 +48,7 @@ def call_guarded(
     body = None
     try:
         body = app(environ, held.start_response)
-        if isinstance(body, list) or _is_file(body, environ):
+        if held.status and (isinstance(body, ready) or _is_file(body, environ)):
             held.release()
             return body
         body = _Body(body)
@@ -93,11 +94,11 @@ def _is_file(body: object, environ: WSGIEnvironment) -> bool:
 
 
 class _Held:
-    __slots__ = ("_start", "_status", "_write", "headers", "released")
+    __slots__ = ("_start", "_write", "headers", "released", "status")
 
     def __init__(self, start_response: StartResponse) -> None:
         self._start = start_response
-        self._status: str | None = None
+        self.status: str | None = None
         self.released = False
 
     def start_response(
@@ -105,15 +106,15 @@ class _Held:
     ) -> Callable[[bytes], object]:
         if self.released and exc_info:
             raise exc_info[1].with_traceback(exc_info[2])
-        self._status, self.headers = status, headers
+        self.status, self.headers = status, headers
         return self.write
 
     def release(self) -> None:
-        if self._status is None:
+        if self.status is None:
             raise RuntimeError("the application did not call start_response")
         if not self.released:
             self.released = True
-            self._write = self._start(self._status, self.headers)
+            self._write = self._start(self.status, self.headers)
 
     def write(self, data: bytes) -> None:
         self.release()

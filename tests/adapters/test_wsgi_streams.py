@@ -2,11 +2,15 @@
 
 import gzip
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import flask
 import pytest
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.test import create_environ
+from werkzeug.wsgi import ClosingIterator
 
 from skill_errors import PermissionDeniedError, render, wsgi
 from skill_errors.flask import SkillErrors
@@ -30,6 +34,17 @@ def behind_middleware(chunks, headers=SSE, **options):
     return app
 
 
+def behind_lazy_middleware(chunks, headers=SSE, **options):
+    app = on_flask(chunks, headers, **options)
+    inner = app.wsgi_app
+
+    def middleware(*arguments):
+        yield from inner(*arguments)
+
+    app.wsgi_app = lambda *arguments: ClosingIterator(middleware(*arguments))
+    return app
+
+
 def generic(chunks, headers=SSE, **options):
     def app(environ, start_response):
         start_response("200 OK", list(headers.items()))
@@ -38,7 +53,9 @@ def generic(chunks, headers=SSE, **options):
     return wsgi.SkillErrorMiddleware(app, **options)
 
 
-everywhere = pytest.mark.parametrize("site", [on_flask, behind_middleware, generic])
+everywhere = pytest.mark.parametrize(
+    "site", [on_flask, behind_middleware, behind_lazy_middleware, generic]
+)
 
 
 def failing(exc, *chunks):
@@ -171,3 +188,8 @@ def test_a_stream_that_after_request_compresses_gets_no_plain_bytes():
 
 def test_a_flask_stream_has_begun_once_its_view_returns():
     assert read_until(OSError, on_flask(failing(PermissionDeniedError())))[0] == DENIED
+
+
+def test_sentry_sees_a_streams_crash_once_and_not_its_protocol_error():
+    script = Path(__file__).with_name("monitored_wsgi_stream.py")
+    assert subprocess.check_output([sys.executable, script], text=True) == "KeyError\n"

@@ -8,6 +8,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
+from werkzeug.wsgi import ClosingIterator
 
 from skill_errors._adapters.wsgi import call_guarded, with_error_event
 from skill_errors._core.render import Rendered
@@ -77,6 +78,7 @@ def _guard_middleware(app: Flask, answers: Answers) -> None:
         )
 
     def wsgi_app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        return call_guarded(middleware, environ, start_response, answer)
+        # A ClosingIterator is the body of Flask's own response, which is guarded already.
+        return call_guarded(middleware, environ, start_response, answer, ClosingIterator)
 
     app.wsgi_app = wsgi_app  # type: ignore[method-assign]
