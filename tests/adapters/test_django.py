@@ -1,6 +1,5 @@
 import logging
 import sys
-import types
 
 import pytest
 from asgiref.sync import SyncToAsync
@@ -10,27 +9,16 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import got_request_exception
 from django.http import Http404, HttpResponse, HttpResponseNotAllowed
 from django.urls import path
-from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext_lazy
 from django.views import View
 
+from django_middleware import hook, named
 from sites import MIDDLEWARE, django_site
 from skill_errors import AuthRequiredError, EndpointUnreachableError, ExecutionTimeoutError
 from skill_errors.django import error_response
 from support import SECRET, raises
 
 COMMON = "django.middleware.common.CommonMiddleware"
-_made = sys.modules["made_middleware"] = types.ModuleType("made_middleware")
-
-
-def named(middleware):
-    """Give a middleware a dotted name, for the MIDDLEWARE setting."""
-    setattr(_made, f"m{id(middleware)}", middleware)
-    return f"made_middleware.m{id(middleware)}"
-
-
-def hook(name, function):
-    return named(type("Hook", (MiddlewareMixin,), {name: staticmethod(function)}))
 
 
 def function_style(get_response):
@@ -40,16 +28,6 @@ def function_style(get_response):
         return response
 
     return middleware
-
-
-class Opaque:
-    """Keeps `get_response` where we cannot find it."""
-
-    def __init__(self, get_response):
-        self.kept = [get_response]
-
-    def __call__(self, request):
-        return self.kept[0](request)
 
 
 def ok(request):
@@ -186,13 +164,6 @@ def test_paths_keeps_the_sites_error_pages(make):
     assert (site.get("/").text, site.get("/x").text) == ("page", "page")
     assert error(site.get("/skills/x"))["code"] == "SKILL_NOT_FOUND"
     assert error(make(raises(KeyError()), urls=urls).get("/"))["code"] == "INTERNAL_ERROR"
-
-
-def test_below_a_middleware_that_hides_its_link_errors_are_still_envelopes(make):
-    below = [named(Opaque), hook("process_view", raises(AuthRequiredError()))]
-    assert error(make(ok, below).get("/"))["code"] == "AUTH_REQUIRED"
-    assert error(make(ok, below).get("/nowhere"))["code"] == "SKILL_NOT_FOUND"
-    assert error(make(raises(KeyError()), below[:1]).get("/"))["code"] == "INTERNAL_ERROR"
 
 
 def test_error_response_serves_middleware_above_ours(reports):

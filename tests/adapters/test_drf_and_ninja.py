@@ -1,22 +1,30 @@
+import django_setup  # noqa: F401 - must come first
+
+# isort: split
+import datetime
+import json
+import logging
+
 import pytest
 from django.core.cache import cache
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import connection
 from django.http import Http404, HttpResponse
+from django.test import override_settings
 from django.urls import path
-
-import sites
-from sites import drf_site
-
-# isort: split
 from ninja import errors as ninja_errors
 from ninja import security
 from ninja import throttling as ninja_throttling
+from ninja.testing import TestClient
 from rest_framework import authentication, exceptions, permissions, throttling
+from rest_framework import request as drf_request
 
+import sites
 import skill_errors.ninja
+from sites import drf_site
 from skill_errors import PermissionDeniedError
-from support import raises
+from skill_errors._core.log import warn_of_changed_internals
+from support import SECRET, raises
 
 
 def ninja_site(**keywords):
@@ -165,3 +173,239 @@ def test_djangos_own_exceptions_keep_their_status(name, debug, exc, status):
     site.settings["DEBUG"] = debug
     response = site.post()
     assert (response.status_code, bool(error(response))) == (status, True)
+
+
+OAUTH2 = {
+    "type": "oauth2",
+    "oauth2": {
+        "authorization_url": "https://auth.example/authorize",
+        "token_url": "https://auth.example/token",
+        "scopes": {"skill:invoke": "Invoke"},
+    },
+}
+
+
+@pytest.fixture
+def warnings_logged(caplog):
+    warn_of_changed_internals.cache_clear()
+    return lambda: [
+        record.getMessage()
+        for record in caplog.records
+        if record.name == "skill_errors" and record.levelno == logging.WARNING
+    ]
+
+
+class TakenError(exceptions.ValidationError):
+    status_code = 409
+
+
+class NoCreditError(exceptions.APIException):
+    status_code = 402
+    default_code = "no_credit"
+
+
+def test_a_drf_validation_error_keeps_its_own_status_and_its_violations():
+    response = drf_site(raises(TakenError({"name": ["Taken"]}))).post()
+    assert (response.status_code, error(response)["code"]) == (409, "CONFLICT")
+    assert error(response)["details"]["violations"][0]["field"] == "/name"
+
+
+def test_drfs_own_validation_error_is_400_even_if_the_site_made_it_422(monkeypatch):
+    monkeypatch.setattr(exceptions.ValidationError, "status_code", 422)
+    assert drf_site(raises(exceptions.ValidationError("No"))).post().status_code == 400
+
+
+@pytest.mark.parametrize("base", [exceptions.APIException, exceptions.ValidationError])
+def test_a_drf_exception_below_400_is_not_an_error(base):
+    moved = type("Moved", (base,), {"status_code": 303, "default_code": "moved"})
+    response = drf_site(raises(moved({"to": "/v2"}))).post()
+    assert (response.status_code, response.json()) == (303, {"to": "/v2"})
+
+
+@pytest.mark.parametrize(
+    ("exc", "details"),
+    [
+        (NoCreditError(), {"code": "no_credit"}),
+        (NoCreditError({"left": "0"}), {"code": "no_credit", "left": "0"}),
+        (NoCreditError({"code": "mine"}), {"code": "mine"}),
+        (NoCreditError(code="card_expired"), {"code": "card_expired"}),
+        (exceptions.PermissionDenied(code="suspended"), {"code": "suspended"}),
+        (exceptions.PermissionDenied("No"), None),
+        (exceptions.APIException(), None),
+    ],
+)
+def test_a_drf_code_that_the_application_chose_is_a_detail(exc, details):
+    assert error(drf_site(raises(exc)).post()).get("details") == details
+
+
+def parse(self, request):
+    return HttpResponse(str(request.data))
+
+
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.mark.parametrize("body", [b"{", b"\xff", b"NaN", b"[" * 1_000_000])
+def test_a_body_that_drf_cannot_parse_is_one_violation(body):
+    response = drf_site(parse).post(content=body, headers=JSON)
+    assert [v["expected"] for v in error(response)["details"]["violations"]] == ["JSON document"]
+
+
+@pytest.mark.parametrize(
+    "sent", [{"json": {}}, {"data": {"a": "b"}}, {"content": b"{", "headers": JSON}]
+)
+def test_a_views_own_failure_to_parse_is_not_blamed_on_the_body(sent):
+    def post(self, request):
+        try:
+            json.loads("{")
+        except ValueError as exc:
+            raise exceptions.ParseError("The filter is not JSON") from exc
+
+    assert error(drf_site(post).post(**sent))["message"] == "The filter is not JSON"
+    assert drf_site(raises(RecursionError())).post(**sent).status_code == 500
+
+
+def test_if_drf_leaves_no_sign_of_a_failed_parser_it_is_still_a_400(monkeypatch):
+    def data(self):
+        if not vars(self).setdefault("asked", []):
+            self.asked.append(True)
+            return original.fget(self)
+        return None
+
+    original = drf_request.Request.data
+    monkeypatch.setattr(drf_request.Request, "data", property(data))
+    response = drf_site(parse).post(content=b"{", headers=JSON)
+    assert (response.status_code, "details" in error(response)) == (400, False)
+
+
+def test_simplejwts_expired_token_says_how_to_get_another():
+    apps = ["django.contrib.auth", "django.contrib.contenttypes"]
+    with override_settings(INSTALLED_APPS=apps, SECRET_KEY="k" * 32):
+        from rest_framework_simplejwt.authentication import JWTAuthentication
+        from rest_framework_simplejwt.tokens import AccessToken
+
+        token = AccessToken()
+        token.set_exp(lifetime=-datetime.timedelta(days=1))
+        site = drf_site(authentication_classes=[JWTAuthentication])
+        site.settings["SKILL_ERRORS"] = {"auth": OAUTH2}
+        response = site.post(headers={"Authorization": f"Bearer {token}"})
+    details = error(response)["details"]
+    assert response.status_code == 401
+    assert details["authorization_url"] == "https://auth.example/authorize"
+    assert details["scopes"] == ["skill:invoke"]
+    assert details["code"] == "token_not_valid"
+
+
+def refusing(base, **attributes):
+    return type("Auth", (base,), {"authenticate": lambda *_: None, **attributes})()
+
+
+@pytest.mark.parametrize(
+    ("auth", "challenge"),
+    [
+        (refusing(security.HttpBasicAuth), 'Basic realm="skills"'),
+        (refusing(security.APIKeyQuery), 'APIKey realm="skills"'),
+        (refusing(security.HttpBearer, openapi_scheme="token"), 'Token realm="skills"'),
+        (refusing(security.HttpBearer), 'Bearer realm="skills", scope="skill:invoke"'),
+        (lambda request: None, 'Bearer realm="skills", scope="skill:invoke"'),
+        (
+            [refusing(security.HttpBearer), Key(), Key(), refusing(security.HttpBasicAuth)],
+            'Bearer realm="skills", APIKey realm="skills", Basic realm="skills"',
+        ),
+    ],
+)
+@pytest.mark.parametrize("is_async", [False, True])
+def test_ninjas_challenge_is_that_of_the_operations_auth(auth, challenge, is_async):
+    async def run(request): ...
+
+    api = sites.ninja_api(auth=refusing(security.APIKeyHeader))
+    api.get("/run", operation_id="other")(lambda request: None)
+    api.post("/run", auth=auth)(run if is_async else lambda request: None)
+    skill_errors.ninja.install(api, auth=OAUTH2)
+    response = sites.django_site([path("", api.urls)]).post()
+    assert (response.status_code, response.headers["www-authenticate"]) == (401, challenge)
+
+
+def test_only_ninjas_401_has_a_challenge():
+    site = ninja_site(auth=refusing(security.APIKeyCookie))  # fails its CSRF check
+    assert (site.post().status_code, "www-authenticate" in site.post().headers) == (403, False)
+
+
+def test_if_ninjas_view_hides_its_operations_the_challenge_is_the_usual_one(warnings_logged):
+    api = sites.ninja_api(auth=refusing(security.HttpBasicAuth))
+    api.post("/run")(lambda request: None)
+    skill_errors.ninja.install(api)
+    view = next(pattern.callback for pattern in api.urls[0] if str(pattern.pattern) == "run")
+    site = sites.django_site([path("run", lambda request: view(request))])
+    for _ in range(2):
+        assert site.post().headers["www-authenticate"] == 'Bearer realm="skills"'
+    assert len(warnings_logged()) == 1
+
+
+def test_if_ninja_keeps_its_handlers_elsewhere_its_responses_are_left_alone(warnings_logged):
+    api = sites.ninja_api()
+    api.post("/run")(lambda request: raises(ninja_errors.HttpError(409, "Taken"))())
+    handlers = vars(api).pop("_exception_handlers")
+    skill_errors.ninja.install(api)
+    api._exception_handlers = handlers
+    assert sites.django_site([path("", api.urls)]).post().json() == {"detail": "Taken"}
+    assert len(warnings_logged()) == 1
+
+
+def test_if_ninja_rewords_its_parse_error_it_is_still_a_400():
+    exc = ninja_errors.HttpError(400, "The body is not JSON")
+    exc.__cause__ = ValueError(SECRET)
+    response = sites.ninja_site(raises(exc)).post()
+    assert error(response) == {"code": "VALIDATION_ERROR", "message": "The body is not JSON"}
+
+
+def test_a_text_that_starts_like_ninjas_parse_error_is_kept():
+    text = "Cannot parse request body as CSV"
+    response = sites.ninja_site(raises(ninja_errors.HttpError(400, text))).post()
+    assert error(response)["message"] == text
+
+
+def test_a_second_install_on_ninja_is_refused():
+    api = sites.ninja_api()
+    skill_errors.ninja.install(api)
+    with pytest.raises(RuntimeError, match="already installed"):
+        skill_errors.ninja.install(api, edition="ssp-1.0")
+
+
+@pytest.mark.parametrize(
+    ("mount", "paths", "status"),
+    [
+        ("skills/", ["/skills"], 400),
+        ("skills/", ["/skills/v1/run"], 400),
+        ("skills/", ["/v1"], 422),
+        ("elsewhere", ["/v1"], 400),
+        (None, ["/v1"], 400),
+        (None, ["/v2"], 422),
+    ],
+)
+def test_ninjas_test_client_follows_paths(mount, paths, status):
+    api = sites.ninja_api()
+
+    @api.post("/v1/run")
+    def run(request, count: int): ...
+
+    skill_errors.ninja.install(api, paths=paths)
+    client = TestClient(api)
+    patterns = (
+        [path(mount, (client.urls, "ninja", api.urls_namespace))] if mount == "skills/" else []
+    )
+    urls = mount and type("Urls", (), {"urlpatterns": patterns})
+    with override_settings(ROOT_URLCONF=urls):
+        assert client.post("/v1/run?count=many").status_code == status
+
+
+@pytest.mark.parametrize(("paths", "heard"), [(None, "api"), (["/other"], "site")])
+@pytest.mark.parametrize("where", ["view", "auth"])
+def test_a_crash_on_ninja_follows_the_options_given_to_install(paths, heard, where):
+    calls = []
+    api = sites.ninja_api(auth=raises(KeyError()) if where == "auth" else None)
+    api.post("/run")(lambda request: raises(KeyError())())
+    skill_errors.ninja.install(api, paths=paths, on_error=lambda *_: calls.append("api"))
+    options = {"on_error": lambda *_: calls.append("site")}
+    sites.django_site([path("", api.urls)], SKILL_ERRORS=options).post()
+    assert calls == [heard]

@@ -1,11 +1,13 @@
 import datetime
 import json
+from typing import Annotated, List, Literal  # noqa: UP035
 
 import fastapi
 import jsonschema
 import pytest
+from openapi_schema_validator import OAS30Validator, OAS31Validator
 from openapi_spec_validator import validate as validate_document
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, WithJsonSchema
 
 import skill_errors.fastapi
 from sites import Site
@@ -18,7 +20,7 @@ from skill_errors import (
     deadline,
 )
 from skill_errors.openapi import error_responses
-from support import examples
+from support import examples, sent
 
 
 class Plan(BaseModel):
@@ -87,6 +89,88 @@ def test_a_providers_own_keywords_are_its_details():
     described = details(error_responses(QuotaError)[400])
     assert described["resets"] == {"type": "string", "format": "date"}
     assert described["plans"]["items"]["properties"]["name"]["type"] == "string"
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+    const: int = Field(gt=0, lt=10, examples=[1])  # a field with a keyword's name
+    nickname: str | None = None
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+    friends: list["Dog"] = []
+
+
+class Kennel(BaseModel):
+    pet: Cat | Dog = Field(discriminator="kind")
+    code: Annotated[str | None, WithJsonSchema({"type": ["string", "null"]})] = None
+    tags: Annotated[list, WithJsonSchema({"type": "array", "items": True})] = []
+
+
+CAT = Cat(kind="cat", const=1)
+HINTS = [  # a hint, a value that it allows, and one that it does not
+    (Literal["gold"], "gold", "silver"),
+    (Literal["gold", None], None, "silver"),
+    (tuple[int, str], (1, "a"), [1.5, "a"]),
+    (tuple[int, ...], (1, 2, 3), ["a"]),
+    (tuple[()], (), [1]),
+    (list[str | None], ["a", None], [1]),
+    (List, [1], "a"),  # noqa: UP006
+    (int | str | None, "a", []),
+    (dict[Literal["a"], int | None], {"a": None}, {"a": "b"}),
+    (Cat, CAT, {"kind": "cat", "const": -1}),
+    (Cat, CAT, {"kind": "cat", "const": 11}),
+    (Cat, CAT, {"kind": "cat"}),
+    (Dog, Dog(kind="dog", friends=[Dog(kind="dog")]), {"kind": "cat"}),
+    (Kennel, Kennel(pet=CAT, tags=[1]), {"pet": {"kind": "fish"}}),
+]
+
+
+def error_class(hint):
+    def constructor(self, *, value: hint):
+        SkillError.__init__(self, details={"value": value})
+
+    return type("Own", (SkillError,), {"code": "OWN", "status": 409, "__init__": constructor})
+
+
+@pytest.mark.parametrize("version", ["3.0.3", "3.1.0"])
+@pytest.mark.parametrize("hint", [row[0] for row in HINTS])
+def test_own_classes_are_valid_in_both_versions_of_openapi(hint, version):
+    responses = error_responses(error_class(hint), *(type(error) for error, _ in examples()))
+    document = {
+        "openapi": version,
+        "info": {"title": "Skills", "version": "1"},
+        "paths": {"/run": {"post": {"responses": responses}}},
+    }
+    validate_document(json.loads(json.dumps(document)))
+
+
+@pytest.mark.parametrize("validator", [OAS30Validator, OAS31Validator])
+@pytest.mark.parametrize(("hint", "good", "bad"), HINTS)
+def test_own_classes_mean_the_same_in_both_versions_of_openapi(hint, good, bad, validator):
+    cls = error_class(hint)
+    schema = validator(details(error_responses(cls)[409])["value"])
+    assert schema.is_valid(sent(cls(value=good))["details"]["value"])
+    assert not schema.is_valid(bad)
+
+
+def test_a_type_that_pydantic_does_not_know_allows_anything():
+    assert details(error_responses(error_class(type("Unknown", (), {})))[409]) == {"value": {}}
+
+
+@pytest.mark.parametrize(
+    ("cls", "added"),
+    [
+        (SkillError, {"error_id"}),
+        (ExecutionTimeoutError, {"error_id", "retry_if_idempotent"}),
+        (EndpointUnreachableError, {"error_id", "retry_if_idempotent"}),
+        (AuthRequiredError, set()),
+    ],
+)
+def test_the_details_that_we_add_are_described(cls, added):
+    described = details(error_responses(cls)[cls.status])
+    assert described.keys() & {"error_id", "retry_if_idempotent"} == added
 
 
 def make_app(**options):

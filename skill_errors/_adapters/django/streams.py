@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import time
 import warnings
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from typing import Any
@@ -11,7 +12,7 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
-from skill_errors._adapters.sync_streams import EventStream, StreamAbortedError
+from skill_errors._adapters.sync_streams import _FLUSH_SECONDS, EventStream, StreamAbortedError
 from skill_errors._core.log import logger
 from skill_errors._core.render import Rendered
 from skill_errors._core.streams import error_event, takes_error_event
@@ -104,6 +105,7 @@ class _BufferedStream(StreamingHttpResponse):
             async_to_sync(read)()
         except Exception:
             yield from chunks
+            time.sleep(_FLUSH_SECONDS)
             raise
         yield from chunks
 

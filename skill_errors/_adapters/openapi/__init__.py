@@ -1,0 +1,1 @@
+"""Describing the errors in OpenAPI documents."""
