@@ -67,8 +67,8 @@ class Guard:
                 start = message
                 if message["status"] == 413:
                     send = self.on_413(scope, message, send)
-            elif "body" in message:
-                await self.before_empty_body()
+            elif message.get("more_body") is False and _is_event_stream(start):
+                await self.before_stream_ends()
             last = message
             try:
                 await send(message)
@@ -86,7 +86,7 @@ class Guard:
                 rendered = await self._close(failure, scope, send, last)
             elif scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
                 rendered = await self._respond(failure, scope, send)
-            elif is_mid_response(last) and takes_error_event(start.get("headers", ())):
+            elif is_mid_response(last) and _is_event_stream(start):
                 rendered = await self._send_event(failure, scope, send, bytes(last_data))
             if rendered and not rendered.is_crash:
                 return None
@@ -102,8 +102,8 @@ class Guard:
         """Give the `send` for a 413 that `app` is starting."""
         return send
 
-    async def before_empty_body(self) -> None:
-        """Run before a body message that has no data, which is how a stream ends."""
+    async def before_stream_ends(self) -> None:
+        """Run before the message that ends an event stream is passed on."""
 
     def _answer(self, exc: Exception, scope: Scope, crash_too: bool) -> Rendered | None:
         if crash_too and is_failure(exc):
@@ -171,6 +171,10 @@ def is_failure(exc: Exception) -> bool:
 def is_mid_response(last: Message) -> bool:
     """Tell, from the last message sent, whether a response has begun and has not ended."""
     return bool(last.get("type") == "http.response.start" or last.get("more_body"))
+
+
+def _is_event_stream(start: Message) -> bool:
+    return takes_error_event(start.get("headers", ()))
 
 
 def _close_message(rendered: Rendered) -> Message:

@@ -16,6 +16,8 @@ from sentry_sdk.transport import Transport
 
 import sites
 import skill_errors.fastapi
+import stream_apps
+from asgi_support import body_of, drive
 from skill_errors import AuthRequiredError, EndpointUnreachableError, ExecutionTimeoutError
 from skill_errors.client import parse_error
 from support import raises
@@ -116,3 +118,34 @@ def test_opentelemetry_and_sentry_on_fastapi(make, reported, ours_first, in_midd
         for e in s.events
     }
     assert (sorted(recorded), events) == (reported, reported)
+
+
+@pytest.mark.parametrize(("do", "reported"), [("crash", 1), ("deny", 0)])
+@pytest.mark.parametrize("name", [name for name in stream_apps.ASGI if "django" not in name])
+def test_sentry_and_a_failed_stream(name, do, reported):
+    app = stream_apps.ASGI[name]()
+    if name.startswith("generic"):
+        app = SentryAsgiMiddleware(app, asgi_version=3)
+    sent, _ = drive(app, method="POST", path=f"/{name}/{do}/x")
+    assert body_of(sent).count(b"event: error") == 1
+    assert len(events) == reported
+
+
+@pytest.mark.parametrize(("operation_spans", "failed"), [(True, ["fastapi.endpoint"]), (False, [])])
+def test_fastapis_own_telemetry_marks_only_the_inner_span(operation_spans, failed):
+    pytest.importorskip("fastapi.telemetry")
+    spans, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    app = fastapi.FastAPI(
+        telemetry={"tracer_provider": provider, "operation_spans": operation_spans}
+    )
+    skill_errors.fastapi.install(app)
+
+    @app.get("/")
+    async def deny():
+        raise AuthRequiredError
+
+    sites.Site(app).get("/")
+    finished = spans.get_finished_spans()
+    assert "GET /" in [span.name for span in finished]
+    assert [span.name for span in finished if not span.status.is_ok] == failed

@@ -1,94 +1,50 @@
 import asyncio
+import socket
+import warnings
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import anyio
 import fastapi
 import pytest
+import uvicorn
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
-from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse, StreamingResponse
 from starlette.routing import Host, Mount, Route
 from starlette.testclient import TestClient, WebSocketDenialResponse
 from starlette.websockets import WebSocketDisconnect
+from websockets.asyncio.client import connect
 
 import skill_errors.fastapi
 import skill_errors.starlette
+from asgi_support import (
+    CORS,
+    ORIGIN,
+    PASS_ON,
+    code,
+    drive,
+    failing,
+    make_fixture,  # noqa: F401
+    ok,
+    pass_on,
+    socket_app,
+)
 from sites import Site
-from skill_errors import AuthRequiredError, EndpointUnreachableError, PermissionDeniedError
+from skill_errors import (
+    AuthRequiredError,
+    EndpointUnreachableError,
+    ExecutionTimeoutError,
+    PermissionDeniedError,
+    SkillError,
+)
 from skill_errors.asgi import SkillErrorMiddleware
 from support import raises
-
-ORIGIN = {"Origin": "https://agent.example"}
-CORS = Middleware(CORSMiddleware, allow_origins=[ORIGIN["Origin"]])
-
-
-@pytest.fixture(params=[Starlette, fastapi.FastAPI])
-def make(request):
-    """Make an application of either framework, whose route `/` calls `endpoint`."""
-
-    def make(endpoint=None, *, install=True, routes=(), **keywords):
-        routes = [Route("/", endpoint or ok, methods=["GET", "POST"]), *routes]
-        app = request.param(routes=routes, **keywords)
-        if install:
-            make.install(app)
-        return app
-
-    make.install = (
-        skill_errors.starlette if request.param is Starlette else skill_errors.fastapi
-    ).install
-    return make
-
-
-async def ok(request):
-    await request.body()
-    return PlainTextResponse("ok")
-
-
-async def pass_on(request, call_next):
-    response = await call_next(request)
-    response.headers["X-Seen"] = "yes"
-    return response
-
-
-PASS_ON = Middleware(BaseHTTPMiddleware, dispatch=pass_on)
-
-
-def failing(exc):
-    def middleware(app):
-        async def call(scope, receive, send):
-            raise exc
-
-        return call
-
-    return middleware
-
-
-def code(response):
-    return response.json()["error"]["code"]
-
-
-def drive(app, kind="http"):
-    """Call `app` as a server would. Give what it sent, and what it raised."""
-    sent, incoming = [], [{"type": "http.request" if kind == "http" else "websocket.connect"}]
-
-    async def receive():
-        return incoming.pop() if incoming else await asyncio.Future()
-
-    async def send(message):
-        sent.append(message)
-
-    scope = {"type": kind, "method": "GET", "path": "/", "headers": [], "query_string": b""}
-    try:
-        asyncio.run(app(scope | {"asgi": {"spec_version": "2.4"}}, receive, send))
-    except BaseException as exc:
-        return sent, exc
-    return sent, None
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0)])
@@ -132,12 +88,26 @@ def closure(app):
     return call
 
 
+async def pass_to(app, scope, receive, send):
+    await app(scope, receive, send)
+
+
+class KeepsItPrivately:
+    def __init__(self, app):
+        self._app = app
+
+    async def __call__(self, scope, receive, send):
+        await self._app(scope, receive, send)
+
+
 @pytest.mark.parametrize(
     "mount",
     [
         lambda sub: Mount("/sub", sub),
         lambda sub: Mount("/sub", GZipMiddleware(closure(sub))),
         lambda sub: Mount("/sub", sub, middleware=[PASS_ON]),
+        lambda sub: Mount("/sub", partial(pass_to, sub)),
+        lambda sub: Mount("/sub", KeepsItPrivately(sub)),
         lambda sub: Mount("/sub", routes=[Mount("", Starlette(routes=[Mount("", sub)]))]),
         lambda sub: Host("localhost", Starlette(routes=[Mount("/sub", sub)])),
     ],
@@ -152,6 +122,62 @@ def test_mounted_applications(make, mount, exc, expected, caplog):
     assert (code(response), "access-control-allow-origin" in response.headers) == (expected, True)
     assert code(Site(app).get("/sub/nowhere")) == "SKILL_NOT_FOUND"
     assert caplog.text.count("error_id") == (expected == "INTERNAL_ERROR")
+
+
+GLOBAL_APP = Starlette()
+
+
+async def reads_a_global(scope, receive, send):
+    await PlainTextResponse(str(GLOBAL_APP.debug))(scope, receive, send)
+
+
+def test_an_application_that_a_mount_names_as_a_global_is_untouched(make):
+    Site(make(routes=[Mount("/sub", reads_a_global)])).get("/sub/")
+    assert Site(GLOBAL_APP).get("/").text == "Not Found"
+
+
+@pytest.mark.parametrize("kind", ["closure", "class", "partial"])
+def test_an_application_that_a_wrapper_only_reads_is_untouched(make, kind):
+    sub, other = Starlette(), Starlette()
+
+    async def function(scope, receive, send):
+        scope["debug"] = other.debug
+        await sub(scope, receive, send)
+
+    async def with_arguments(scope, receive, send, app, settings):
+        await app(scope, receive, send)
+
+    instance = KeepsItPrivately(sub)
+    instance.settings = other
+    wrapper = {
+        "closure": function,
+        "class": instance,
+        "partial": partial(with_arguments, app=sub, settings=other),
+    }[kind]
+    assert code(Site(make(routes=[Mount("/sub", wrapper)])).get("/sub/")) == "SKILL_NOT_FOUND"
+    assert Site(other).get("/").text == "Not Found"
+
+
+def test_a_closure_over_an_unbound_name_may_be_mounted(make):
+    async def wrapper(scope, receive, send):
+        await later(scope, receive, send)
+
+    assert Site(make(routes=[Mount("/sub", wrapper)])).get("/").text == "ok"
+    later = None
+
+
+def test_an_application_may_be_mounted_in_itself(make):
+    app = make()
+    app.mount("/again", app)
+    app.mount("/router", app.router)
+    assert code(Site(app).get("/again/router/nowhere")) == "SKILL_NOT_FOUND"
+
+
+def test_a_mounted_application_keeps_its_own_options(make):
+    sub = make(install=False)
+    make.install(sub, paths=["/elsewhere"])
+    response = Site(make(routes=[Mount("/sub", sub)])).get("/sub/nowhere")
+    assert "SKILL_NOT_FOUND" not in response.text
 
 
 def test_a_mount_inside_an_included_router():
@@ -303,17 +329,6 @@ def test_the_body_limit(make, where, endpoint):
     assert client.post("/m/x", content=b"x").status_code == 200
 
 
-def socket_app(make, exc, accept):
-    async def endpoint(socket):
-        if accept:
-            await socket.accept()
-        raise exc
-
-    app = make(middleware=[CORS])
-    app.router.add_websocket_route("/", endpoint)
-    return app
-
-
 @pytest.mark.parametrize("exc", [AuthRequiredError(), HTTPException(401)])
 def test_a_websocket_is_denied_before_accept(make, exc):
     client = TestClient(socket_app(make, exc, accept=False))
@@ -335,6 +350,84 @@ def test_a_websocket_that_cannot_be_denied_is_closed(make, exc, close, reason, a
     sent, raised = drive(socket_app(make, exc, accept), "websocket")
     assert sent[-1] == {"type": "websocket.close", "code": close, "reason": reason}
     assert raised is (exc if isinstance(exc, KeyError) else None)
+
+
+@pytest.mark.parametrize(
+    ("long_code", "reason"), [("X" * 123, "X" * 123), ("X" * 124, "X" * 123), ("É" * 62, "É" * 61)]
+)
+def test_a_close_reason_is_cut_to_what_a_frame_holds(make, long_code, reason):
+    error = SkillError.from_dict({"error": {"code": long_code, "message": "Long"}})
+    assert drive(socket_app(make, error, accept=True), "websocket")[0][-1]["reason"] == reason
+
+
+def test_a_close_reason_is_in_the_edition(make):
+    app = socket_app(make, ExecutionTimeoutError(), accept=True, install=False)
+    make.install(app, edition="ssp-1.0")
+    assert drive(app, "websocket")[0][-1]["reason"] == "INVOCATION_TIMEOUT"
+
+
+def test_an_accepted_websocket_is_closed_though_the_server_could_deny_one(make):
+    client = TestClient(socket_app(make, AuthRequiredError(), accept=True))
+    with pytest.raises(WebSocketDisconnect) as closed, client.websocket_connect("/") as socket:
+        socket.receive_text()
+    assert (closed.value.code, closed.value.reason) == (1008, "AUTH_REQUIRED")
+
+
+def test_a_websocket_is_not_closed_twice(make):
+    exc = KeyError()
+
+    async def endpoint(socket):
+        await socket.accept()
+        await socket.close()
+        raise exc
+
+    app = make()
+    app.router.add_websocket_route("/", endpoint)
+    sent, raised = drive(app, "websocket")
+    assert ([message.get("code") for message in sent], raised) == ([None, 1000], exc)
+
+
+@pytest.mark.parametrize("exc", [KeyError(), AuthRequiredError()])
+def test_a_websockets_failure_after_the_client_has_left_is_raised_as_it_is(make, exc):
+    async def endpoint(socket):
+        await socket.accept()
+        await socket.receive()  # the disconnect
+        await asyncio.sleep(0.05)
+        raise exc
+
+    app = make(middleware=[CORS])
+    app.router.add_websocket_route("/", endpoint)
+
+    async def main():
+        raised = asyncio.Future()
+
+        async def watched(scope, receive, send):
+            try:
+                await app(scope, receive, send)
+            except Exception as exc:
+                raised.set_result(exc)
+
+        config = uvicorn.Config(watched, ws="websockets", lifespan="off", log_config=None)
+        server = uvicorn.Server(config)
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            serving = asyncio.create_task(server.serve([listener]))
+            try:
+                async with connect(f"ws://127.0.0.1:{listener.getsockname()[1]}/", proxy=None):
+                    pass
+                return await asyncio.wait_for(raised, 10)
+            finally:
+                server.should_exit = True
+                await serving
+
+    with warnings.catch_warnings(action="ignore"):  # that implementation is deprecated
+        assert asyncio.run(main()) is exc
+
+
+@pytest.mark.parametrize("exc", [KeyError(), AuthRequiredError()])
+def test_a_response_that_cannot_be_sent_hides_no_crash(exc):
+    gone = OSError()
+    raised = drive(SkillErrorMiddleware(failing(exc)(None)), on_send=raises(gone))[1]
+    assert raised is (exc if isinstance(exc, KeyError) else gone)
 
 
 def test_disconnects_and_cancellation_pass(make, caplog):
@@ -366,3 +459,25 @@ def test_installing_late_twice_or_on_a_wrapper_is_refused(make):
         make.install(make())
     with pytest.raises(TypeError, match="the application itself"):
         make.install(GZipMiddleware(app))
+
+
+def test_the_generic_middleware_passes_a_413_on():
+    assert Site(SkillErrorMiddleware(PlainTextResponse("mine", 413))).get("/").text == "mine"
+
+
+def test_middleware_that_two_applications_share_is_wrapped_once(make):
+    shared, wrapped = BaseHTTPMiddleware(PlainTextResponse("ok"), pass_on), []
+    for _ in range(2):
+        Site(make(routes=[Mount("/sub", shared)])).get("/")
+        wrapped.append(shared.app)
+    assert wrapped[0] is wrapped[1]
+
+
+@pytest.mark.parametrize(("paths", "status"), [(None, "400"), (["/skills"], "422")])
+def test_a_mounted_applications_document_is_corrected_if_it_is_surely_covered(make, paths, status):
+    sub = fastapi.FastAPI()
+    sub.get("/")(lambda size: None)
+    app = make(install=False, routes=[Mount("/sub", sub)])
+    make.install(app, paths=paths)
+    document = Site(app).get("/sub/openapi.json").json()
+    assert list(document["paths"]["/"]["get"]["responses"]) == ["200", status]

@@ -1,17 +1,17 @@
 """What the ASGI guard must also do inside a Starlette application."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
-from anyio.lowlevel import checkpoint_if_cancelled
+from anyio.lowlevel import checkpoint
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 
-from skill_errors._adapters.asgi import App, Guard, Message, Scope, Send, send_rendered
+from skill_errors._adapters.asgi import App, Guard, Message, Receive, Scope, Send, send_rendered
 from skill_errors._core.errors import error_for
 from skill_errors._core.responder import Responder
 
+_REPLAY = "skill_errors.replay"
 _LIMIT = "starlette.max_body_size"
 _STOCK_413 = [(b"content-length", b"17"), (b"content-type", b"text/plain; charset=utf-8")]
 
@@ -27,20 +27,18 @@ class StarletteGuard(Guard):
         inner: "StarletteGuard | None" = None,
     ) -> None:
         super().__init__(app, responder, answers_crash)
-        self.cors: Any = app if isinstance(app, CORSMiddleware) else inner and inner.cors
+        self.cors: App | None = inner.cors if inner else None
+        if inner and isinstance(app, CORSMiddleware) and getattr(app, "app", inner) is inner:
+            self.cors = app
+            inner.app = _Replay(inner.app)
 
     def for_own_response(self, scope: Scope, send: Send) -> Send:
         """Add the headers of a CORS middleware that is inside us, and never sees our response."""
-        if self.cors is None:
+        if (cors := self.cors) is None:
             return send
-        cors = copy.copy(self.cors)
-
-        async def through_cors(message: Message) -> None:
-            cors.app = lambda _scope, _receive, cors_send: cors_send(message)
-            no_receive: Any = None
-            await cors({**scope, "method": "GET"}, no_receive, send)  # not as a preflight
-
-        return through_cors
+        no_receive: Any = None
+        # As a GET, so that it is not taken for a preflight.
+        return lambda message: cors({**scope, "method": "GET", _REPLAY: message}, no_receive, send)
 
     def on_413(self, scope: Scope, start: Message, send: Send) -> Send:
         """Swap the plain text that Starlette's body limit sends without raising anything."""
@@ -55,13 +53,23 @@ class StarletteGuard(Guard):
 
         return swap
 
-    async def before_empty_body(self) -> None:
-        """Let a pending cancellation stop a stream before it ends.
+    async def before_stream_ends(self) -> None:
+        """Give the event loop one turn, in which a cancellation can stop the stream.
 
         FastAPI runs an SSE generator in a task of its own. When that fails, it cancels the
         response, but the response would send a clean end before it noticed.
         """
-        await checkpoint_if_cancelled()
+        await checkpoint()
+
+
+class _Replay:
+    """Lies beneath a CORS middleware, and sends a given message out through it."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (send(scope[_REPLAY]) if _REPLAY in scope else self.app(scope, receive, send))
 
 
 def is_over_limit(scope: Scope) -> bool:

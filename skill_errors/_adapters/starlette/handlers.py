@@ -25,7 +25,8 @@ _REQUEST_ERRORS = ("fastapi.RequestValidationError", "fastapi.WebSocketRequestVa
 
 def make_responder(options: Options) -> Responder:
     """Make the responder, whose requests are scopes, as a `Request` takes time to build."""
-    if on_error := read_callback("on_error", options.get("on_error"), "error, exc, request"):
+    on_error = read_callback("on_error", options.get("on_error"), "error, exc, request")
+    if on_error is not None:
         options = {**options, "on_error": _given_a_request(on_error)}
     return Responder(_translate, path_of, **options)
 

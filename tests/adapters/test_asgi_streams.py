@@ -1,0 +1,241 @@
+"""Event streams on the ASGI guard, message by message. tests/live has them on real servers."""
+
+import asyncio
+import zlib
+from collections.abc import AsyncIterable
+
+import fastapi
+import pytest
+import sse_starlette
+from starlette.background import BackgroundTask
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.responses import StreamingResponse
+from starlette.routing import Mount, Route
+
+import skill_errors.fastapi
+import skill_errors.starlette
+from asgi_support import (
+    CORS,
+    PASS_ON,
+    body_of,
+    drive,
+    events,
+    is_finished,
+    make_fixture,  # noqa: F401
+)
+from skill_errors import PermissionDeniedError, render
+from skill_errors.asgi import SkillErrorMiddleware
+from support import SECRET, raises
+
+FIRST = b"data: 1\n\n"
+DENIED = b"event: error\ndata: %b\n\n" % render(PermissionDeniedError()).body
+
+
+def copies_the_scope(app):
+    async def call(scope, receive, send):
+        await app(dict(scope), receive, send)
+
+    return call
+
+
+def compresses(app):
+    """Compress event streams too, which GZipMiddleware leaves alone."""
+
+    async def call(scope, receive, send):
+        compressor = zlib.compressobj(wbits=31)
+
+        async def compress(message):
+            if "status" in message:
+                headers = [*message["headers"], (b"content-encoding", b"gzip")]
+                await send({**message, "headers": headers})
+            else:
+                body = compressor.compress(message["body"]) + compressor.flush(zlib.Z_SYNC_FLUSH)
+                await send({**message, "body": body})
+
+        await app(scope, receive, compress)
+
+    return call
+
+
+LAYERS = pytest.mark.parametrize(
+    "middleware", [[], [PASS_ON], [PASS_ON, Middleware(copies_the_scope), CORS, PASS_ON]]
+)
+SPECS = pytest.mark.parametrize("spec", ["2.3", "2.4"])
+
+
+@LAYERS
+@SPECS
+@pytest.mark.parametrize("before", [[], [FIRST], [FIRST, b""]])
+def test_a_protocol_error_is_one_event_and_is_not_raised(make, middleware, spec, before):
+    app = make(events(*before, PermissionDeniedError()), middleware=middleware)
+    sent, raised = drive(app, spec=spec)
+    assert body_of(sent) == b"".join(before) + DENIED
+    assert (is_finished(sent), raised) == (False, None)
+
+
+@LAYERS
+@pytest.mark.parametrize("debug", [False, True])
+def test_a_crash_is_one_event_and_is_raised_on(make, middleware, debug):
+    exc = KeyError(SECRET)
+    sent, raised = drive(make(events(FIRST, exc), middleware=middleware, debug=debug))
+    assert body_of(sent).count(b"INTERNAL_ERROR") == 1
+    assert SECRET.encode() not in body_of(sent)
+    assert (is_finished(sent), raised) == (False, exc)
+
+
+def test_the_frameworks_exception_keeps_its_code(make):
+    assert body_of(drive(make(events(HTTPException(403))))[0]) == DENIED
+
+
+@pytest.mark.parametrize("where", ["route", "mount"])
+def test_behind_a_routes_own_middleware(make, where):
+    endpoint = events(FIRST, PermissionDeniedError())
+    route = Route("/x", endpoint, middleware=[PASS_ON] * (where == "route"))
+    mount = Mount("/m", routes=[route], middleware=[PASS_ON] * (where == "mount"))
+    sent, _ = drive(make(routes=[mount]), path="/m/x")
+    assert (body_of(sent), is_finished(sent)) == (FIRST + DENIED, False)
+
+
+@pytest.mark.parametrize("half", [b"data: {", memoryview(b"data: {")])
+def test_half_an_event_does_not_swallow_the_error_event(make, half):
+    sent, _ = drive(make(events(half, b"", PermissionDeniedError())))
+    assert body_of(sent) == b"data: {\nevent: incomplete\n\n" + DENIED
+
+
+@pytest.mark.parametrize("own", [b"event: error\ndata: mine\n\n", b"id: 1\r\nevent:error\r\n\r\n"])
+def test_the_applications_own_error_event_is_the_last(make, own):
+    exc = KeyError()
+    sent, raised = drive(make(events(own, exc)))
+    assert (body_of(sent), raised) == (own, exc)
+
+
+@pytest.mark.parametrize("other", [b"data: event: error\n\n", b"event: errors\ndata: 0\n\n"])
+def test_an_event_that_only_resembles_an_error_event(make, other):
+    assert body_of(drive(make(events(other, PermissionDeniedError())))[0]) == other + DENIED
+
+
+def test_outside_paths_a_crash_gets_no_event(make):
+    app = make(events(FIRST, KeyError()), install=False)
+    make.install(app, paths=["/skills"])
+    assert body_of(drive(app)[0]) == FIRST
+
+
+def decompressed(sent):
+    return zlib.decompressobj(wbits=31).decompress(body_of(sent))
+
+
+@pytest.mark.parametrize("exc", [PermissionDeniedError(), KeyError()])
+def test_the_event_is_compressed_with_the_rest(make, exc):
+    sent, _ = drive(make(events(FIRST, exc), middleware=[Middleware(compresses)]))
+    assert decompressed(sent).startswith(FIRST + b"event: error\n")
+
+
+def test_a_stream_that_is_compressed_before_we_see_it_gets_no_event(make):
+    exc = PermissionDeniedError()
+    route = Route("/x", events(FIRST, exc), middleware=[Middleware(compresses)])
+    sent, raised = drive(make(routes=[route]), path="/x")
+    assert (decompressed(sent), is_finished(sent), raised) == (FIRST, False, exc)
+
+
+@LAYERS
+@SPECS
+def test_a_success_waits_for_no_later_event_or_background_task(make, middleware, spec):
+    arrived, ended = asyncio.Event(), asyncio.Event()
+
+    async def chunks():
+        yield FIRST
+        await asyncio.wait_for(arrived.wait(), 5)
+
+    async def task():
+        await asyncio.wait_for(ended.wait(), 5)
+
+    def on_send(message):
+        if "body" in message:
+            (arrived if message["more_body"] else ended).set()
+
+    response = StreamingResponse(
+        chunks(), media_type="text/event-stream", background=BackgroundTask(task)
+    )
+    app = make(lambda request: response, middleware=middleware)
+    sent, raised = drive(app, spec=spec, on_send=on_send)
+    assert (body_of(sent), is_finished(sent), raised) == (FIRST, True, None)
+
+
+@LAYERS
+def test_a_failed_background_task_adds_no_event(make, middleware):
+    exc = PermissionDeniedError()
+    app = make(events(FIRST, background=BackgroundTask(raises(exc))), middleware=middleware)
+    sent, raised = drive(app)
+    assert (body_of(sent), is_finished(sent), raised) == (FIRST, True, exc)
+
+
+def fastapi_sse(count, exc, middleware, turns=0):
+    sse = pytest.importorskip("fastapi.sse")
+    app = fastapi.FastAPI(middleware=middleware)
+    skill_errors.fastapi.install(app)
+
+    @app.get("/", response_class=sse.EventSourceResponse)
+    async def stream() -> AsyncIterable[int]:
+        for number in range(count):
+            yield number
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        if exc:
+            raise exc
+
+    return app
+
+
+@LAYERS
+@SPECS
+@pytest.mark.parametrize("count", [0, 1, 10])
+@pytest.mark.parametrize("turns", [0, 1, 2, 3, 5, 50])  # its tasks race, so the moment matters
+def test_fastapis_own_stream_never_ends_cleanly_after_a_failure(middleware, spec, count, turns):
+    sent, raised = drive(fastapi_sse(count, PermissionDeniedError(), middleware, turns), spec=spec)
+    if sent[0]["status"] == 200:
+        assert (body_of(sent).endswith(DENIED), is_finished(sent)) == (True, False)
+    else:  # it failed before the start had passed the middleware
+        assert (sent[0]["status"], body_of(sent)) == (403, render(PermissionDeniedError()).body)
+    assert raised is None
+
+
+@LAYERS
+@SPECS
+def test_fastapis_own_stream_ends_when_it_succeeds(middleware, spec):
+    sent, _ = drive(fastapi_sse(2, None, middleware), spec=spec)
+    assert (body_of(sent), is_finished(sent)) == (b"data: 0\n\ndata: 1\n\n", True)
+
+
+def bare_stream(exc):
+    async def app(scope, receive, send):
+        headers = [(b"content-type", b"text/event-stream")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": FIRST, "more_body": True})
+        raise exc
+
+    return SkillErrorMiddleware(app)
+
+
+def leaves_at(data, exc):
+    def on_send(message):
+        if data in message.get("body", b""):
+            raise exc
+
+    return on_send
+
+
+def test_a_client_that_leaves_is_no_crash(caplog):
+    gone = OSError()
+    raised = drive(bare_stream(KeyError()), on_send=leaves_at(FIRST, gone))[1]
+    assert (raised, caplog.text) == (gone, "")
+
+
+def test_a_client_that_has_left_hides_no_crash():
+    exc = KeyError()
+    assert drive(bare_stream(exc), on_send=leaves_at(b"error", OSError()))[1] is exc
+
+
+def test_a_client_that_has_stopped_reading_gets_no_event():
+    sent, _ = drive(bare_stream(sse_starlette.sse.SendTimeoutError()))
+    assert body_of(sent) == FIRST
