@@ -132,10 +132,10 @@ def _raw_by_hand(app):
     return call
 
 
-def _streaming(setup, count):
+def _streaming(setup, count, ready=None):
     async def events():
         for number in range(count):
-            yield f"data: {json.dumps({'index': number, 'text': 'word'})}\n\n"
+            yield ready or f"data: {json.dumps({'index': number, 'text': 'word'})}\n\n"
 
     async def stream(request):
         return StreamingResponse(events(), media_type="text/event-stream")
@@ -174,6 +174,10 @@ def races():
         apps = {"bare": _streaming(id, count), "ours": _streaming(install, count)}
         name = f"Starlette: successful stream of {count} events"
         yield _race(name, apps, None, ("/stream", 200), Target("bare", 1.1))
+    ready = b"data: word\n\n"
+    apps = {"bare": _streaming(id, 1000, ready), "ours": _streaming(install, 1000, ready)}
+    name = "Starlette: successful stream of 1000 ready-made events"
+    yield _race(name, apps, None, ("/stream", 200))
 
     apps = {
         "bare": _fastapi(_floor, _ready),

@@ -18,5 +18,14 @@ def install(app: FastAPI, **options: Unpack[Options]) -> None:
     """Make every failure of `app` leave as the envelope, and say so in its OpenAPI document.
 
     Call it at any time before the application starts. Your own exception handlers come first.
+
+    Args:
+        app: The application itself, not middleware around it.
+        options: See `skill_errors.Options`. `on_error` gets a `Request`, or an `HTTPConnection`
+            for a websocket.
+
+    Raises:
+        RuntimeError: The application has started, or this was called for it before.
+        TypeError, ValueError: `app` is not an application, or an option is unknown or wrong.
     """
     stack.install(app, options)

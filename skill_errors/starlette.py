@@ -18,5 +18,14 @@ def install(app: Starlette, **options: Unpack[Options]) -> None:
     """Make every failure of `app`, its middleware and its mounts leave as the envelope.
 
     Call it at any time before the application starts. Your own exception handlers come first.
+
+    Args:
+        app: The application itself, not middleware around it.
+        options: See `skill_errors.Options`. `on_error` gets a `Request`, or an `HTTPConnection`
+            for a websocket.
+
+    Raises:
+        RuntimeError: The application has started, or this was called for it before.
+        TypeError, ValueError: `app` is not an application, or an option is unknown or wrong.
     """
     stack.install(app, options)

@@ -123,7 +123,9 @@ class Guard:
         self, exc: Exception, scope: Scope, send: Send, last_data: bytes
     ) -> Rendered | None:
         """Send the error event, and no end, so that a client which ignores it sees a failure."""
-        if not _ERROR_EVENT.search(last_data) and (rendered := self._answer(exc, scope, True)):
+        if _ERROR_EVENT.search(last_data):
+            return None
+        if rendered := self._answer(exc, scope, crash_too=True):
             event = error_event(rendered, last_data)
             with suppress(Exception):  # the client has left, which must not hide `exc`
                 await send({"type": "http.response.body", "body": event, "more_body": True})
@@ -135,11 +137,10 @@ class Guard:
     ) -> Rendered | None:
         """Deny a websocket with the response where that is possible, or else close it."""
         is_open = last is _NOTHING or last["type"] in ("websocket.accept", "websocket.send")
+        can_deny = "websocket.http.response" in (scope.get("extensions") or ())
         if is_open and (rendered := self._answer(exc, scope, self.answers_crash(scope))):
             with suppress(Exception):  # the client has left, which must not hide `exc`
-                if last is _NOTHING and "websocket.http.response" in (
-                    scope.get("extensions") or ()
-                ):
+                if last is _NOTHING and can_deny:
                     await send_rendered(rendered, scope, send)
                 else:
                     await send(_close_message(rendered))

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from skill_errors._adapters.openapi.responses import error_responses
 from skill_errors._core.errors import SkillValidationError
-from skill_errors.openapi import error_responses
 
 _REF = "#/components/schemas/"
 
