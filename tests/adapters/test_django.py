@@ -177,9 +177,10 @@ def test_error_response_serves_middleware_above_ours(reports):
     )
 
 
-def test_success_under_asgi_takes_no_extra_thread_hop():
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_views_response_under_asgi_takes_no_extra_thread_hop(status):
     async def view(request):
-        return HttpResponse()
+        return HttpResponse(status=status)
 
     def hops(middleware):
         site, calls = django_site([path("", view)], ASGIHandler, middleware), []

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 
+import django
 import ninja
 import pytest
 from django.core.handlers.asgi import ASGIHandler
@@ -137,9 +138,9 @@ def test_a_compressed_stream_is_never_corrupt(handler, source, middleware):
     reading = read(site_of(source(FIRST, PermissionDeniedError()), handler, middleware))
     assert "content-encoding" in reading.headers
     assert not reading.finished
-    # Django 5 holds a sync stream's data back in the compressor, so none of it arrives.
-    assert not reading.text or reading.error["code"] == "PERMISSION_DENIED"
-    assert reading.text or source is sync_source
+    # Before 6.1, Django may hold every event back in its compressor, so that none arrives.
+    if reading.text or django.VERSION >= (6, 1):
+        assert reading.error["code"] == "PERMISSION_DENIED"
 
 
 def test_a_stream_that_the_view_compressed_gets_no_event(handler, source):
@@ -168,14 +169,15 @@ def test_the_source_is_closed_once(handler, steps):
     assert source.closed == 1
 
 
-def test_a_crash_is_logged_if_the_client_leaves_before_the_server_hears_of_it(caplog):
+@pytest.mark.parametrize(("make", "logged"), [(KeyError, [KeyError]), (PermissionDeniedError, [])])
+def test_we_log_a_crash_if_the_client_leaves_before_the_server_hears_of_it(make, logged, caplog):
     async def leave():
-        with override_settings(**site_of(async_source(KeyError()), WSGIHandler).settings):
+        with override_settings(**site_of(async_source(make()), WSGIHandler).settings):
             response = await asyncio.to_thread(Client(HTTP_HOST="localhost").get, "/")
             await anext(response.streaming_content)
 
     asyncio.run(leave())
-    assert [r.exc_info[0] for r in caplog.records if r.exc_info] == [KeyError]
+    assert [record.exc_info[0] for record in caplog.records if record.exc_info] == logged
 
 
 def test_djangos_test_client_sees_the_event():

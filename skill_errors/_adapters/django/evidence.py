@@ -10,6 +10,8 @@ from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed
 from django.urls import get_callable
 from django.views.generic import RedirectView
 
+from .responses import Envelope
+
 FAILURE = "_skill_errors_failure"
 
 _PRECONDITIONS = ("If-Match", "If-None-Match", "If-Unmodified-Since")
@@ -36,9 +38,12 @@ def note(request: HttpRequest, failure: Failure) -> None:
 
 
 def failure_behind(
-    request: HttpRequest, page: HttpResponseBase, *, sees_pages: bool
+    request: HttpRequest, page: HttpResponseBase, sees_pages: bool
 ) -> Failure | None:
     """Give the failure for which Django made `page`, or None if nothing shows that it did."""
+    # A status below 400 is no proof of success: a site's handler404 may forget to set one.
+    if (page.status_code < 400 and not hasattr(request, FAILURE)) or type(page) is Envelope:
+        return None
     failure: Failure | None = vars(request).pop(FAILURE, None)
     if failure and failure.page:
         return failure if failure.page is page else None

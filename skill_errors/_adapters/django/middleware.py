@@ -6,10 +6,10 @@ from typing import Any
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from . import chain, evidence, streams
-from .evidence import FAILURE
+from . import chain, streams
+from .evidence import failure_behind, listen
 from .pages import answer_early, replace_page
-from .responses import Envelope, responder
+from .responses import responder
 
 
 class SkillErrorMiddleware:
@@ -33,31 +33,23 @@ class SkillErrorMiddleware:
         if self._is_async:
             markcoroutinefunction(self)
         self._sees_pages = chain.watch(self)
-        evidence.listen()
+        listen()
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase | Awaitable[HttpResponseBase]:
         if self._is_async:
             return self.__acall__(request)
         response: HttpResponseBase = self.get_response(request)
-        if _may_be_djangos_page(request, response):
-            response = replace_page(request, response, sees_pages=self._sees_pages)
+        if failure := failure_behind(request, response, self._sees_pages):
+            response = replace_page(request, response, failure)
         return streams.guard(request, response) if response.streaming else response
 
     async def __acall__(self, request: HttpRequest) -> HttpResponseBase:
         response: HttpResponseBase = await self.get_response(request)
-        if _may_be_djangos_page(request, response):
+        if failure := failure_behind(request, response, self._sees_pages):
             # In a thread, as Django's own handlers are, since `on_error` may use the database.
-            response = await sync_to_async(replace_page)(
-                request, response, sees_pages=self._sees_pages
-            )
+            response = await sync_to_async(replace_page)(request, response, failure)
         return streams.guard(request, response) if response.streaming else response
 
     def process_exception(self, request: HttpRequest, exc: Exception) -> HttpResponse | None:
         """Answer a view's protocol error. Any other exception is left to Django for now."""
         return answer_early(request, exc, sees_pages=self._sees_pages)
-
-
-def _may_be_djangos_page(request: HttpRequest, response: HttpResponseBase) -> bool:
-    if response.status_code < 400:
-        return hasattr(request, FAILURE)  # a site's handler404 may forget to set the status
-    return type(response) is not Envelope

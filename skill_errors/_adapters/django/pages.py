@@ -2,9 +2,6 @@
 
 A protocol error is answered at once. Django handles any other exception first, so that its
 logs, signals and handlers work as they would without us, and we replace its page on the way out.
-
-`sees_pages` is false if a middleware hides the rest of the chain, so that Django may make a page
-where we cannot see it.
 """
 
 from typing import NoReturn, cast
@@ -19,7 +16,7 @@ from skill_errors._core.mapping import http_error
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 
-from .evidence import FAILURE, Failure, failure_behind, note
+from .evidence import FAILURE, Failure, note
 from .responses import convert, meaning, responder, responder_for, to_response, translate
 
 _OF_THE_PAGE = BODY_HEADERS | {"etag", "expires", "last-modified"}
@@ -29,7 +26,10 @@ _OF_THE_ERROR = ("Retry-After", "WWW-Authenticate")
 def answer_early(
     request: HttpRequest, exc: Exception, *, sees_pages: bool = True
 ) -> HttpResponse | None:
-    """Answer a protocol error. Only note any other exception."""
+    """Answer a protocol error. Only note any other exception.
+
+    `sees_pages` is false if a middleware hides the links below it, where Django makes its pages.
+    """
     noted: Failure | None = getattr(request, FAILURE, None)
     if noted and noted.exc is exc:
         return None
@@ -63,14 +63,11 @@ def _would_discard_404_page(request: HttpRequest) -> bool:
 
 
 def replace_page(
-    request: HttpRequest, page: HttpResponseBase, *, sees_pages: bool
+    request: HttpRequest, page: HttpResponseBase, failure: Failure
 ) -> HttpResponseBase:
-    """Give the envelope, with the headers of `page`, if Django made that for a failure."""
-    failure = failure_behind(request, page, sees_pages=sees_pages)
-    if failure is None or 300 <= page.status_code < 400:
-        return page
+    """Give the envelope for `failure`, with the headers of the page that Django made for it."""
     ours = responder_for(request)
-    if not ours.covers(request):
+    if 300 <= page.status_code < 400 or not ours.covers(request):
         return page
     rendered = _answer(ours, request, failure, page)
     if rendered is None:

@@ -25,7 +25,7 @@ _GUARDED = "_skill_errors_guarded"
 class StreamAbandonedError(asyncio.CancelledError, RequestAborted):
     """Makes Django's ASGI handler stop sending, as if the client had left, and report nothing.
 
-    Django 5 takes the first base class that way, and later versions the second.
+    Django takes the first base class that way before 6.1, and the second since.
     """
 
 

@@ -74,7 +74,7 @@ def _add_handlers(api: NinjaAPI, responder: Responder) -> None:
 
 def _path_of(api: NinjaAPI, request: HttpRequest) -> str:
     """Give the path from the site's root. Ninja's TestClient gives only the API's part of it."""
-    if isinstance(request.path_info, str) and request.path_info:
+    if getattr(request, "path_info", ""):
         return request.path_info
     root = ""
     if getattr(settings, "ROOT_URLCONF", None):
