@@ -13,27 +13,29 @@ from django.urls import path
 from harness import Race, Target, asgi, wsgi
 
 EVENTS = 1000
+# Django spends far longer on text, so bytes show our own cost most clearly.
+TEMPLATES = {"text": "data: %d\n\n", "bytes": b"data: %d\n\n"}
 
 
-def _events():
+def _events(kind):
     for number in range(EVENTS):
-        yield f"data: {number}\n\n"
+        yield TEMPLATES[kind] % number
 
 
-async def _async_events():
+async def _async_events(kind):
     for number in range(EVENTS):
-        yield f"data: {number}\n\n"
+        yield TEMPLATES[kind] % number
 
 
-def _view(request):
-    return StreamingHttpResponse(_events(), content_type="text/event-stream")
+def _view(request, kind):
+    return StreamingHttpResponse(_events(kind), content_type="text/event-stream")
 
 
-async def _async_view(request):
-    return StreamingHttpResponse(_async_events(), content_type="text/event-stream")
+async def _async_view(request, kind):
+    return StreamingHttpResponse(_async_events(kind), content_type="text/event-stream")
 
 
-urlpatterns = [path("sync", _view), path("async", _async_view)]
+urlpatterns = [path("sync/<kind>", _view), path("async/<kind>", _async_view)]
 
 
 def _contender(middleware, handler, drive, url):
@@ -48,9 +50,12 @@ def _contender(middleware, handler, drive, url):
 
 
 def races():
-    for title, *how in (
-        ("Django", WSGIHandler, wsgi, "/sync"),
-        ("Django under ASGI", ASGIHandler, asgi, "/async"),
+    for title, handler, drive, view in (
+        ("Django", WSGIHandler, wsgi, "sync"),
+        ("Django under ASGI", ASGIHandler, asgi, "async"),
     ):
-        contenders = {"bare": _contender([], *how), "ours": _contender([OURS], *how)}
-        yield Race(f"{title}: stream of {EVENTS:,} events", contenders, (Target("bare", 1.1),))
+        for kind in TEMPLATES:
+            how = (handler, drive, f"/{view}/{kind}")
+            contenders = {"bare": _contender([], *how), "ours": _contender([OURS], *how)}
+            name = f"{title}: stream of {EVENTS:,} events as {kind}"
+            yield Race(name, contenders, (Target("bare", 1.1),))

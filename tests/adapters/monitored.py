@@ -14,6 +14,7 @@ from sentry_sdk.integrations.logging import EventHandler
 from sentry_sdk.integrations.wsgi import SentryWsgiMiddleware
 from sentry_sdk.transport import Transport
 
+import django_streams
 import sites
 import skill_errors.fastapi
 import stream_apps
@@ -91,6 +92,14 @@ def test_sentry_and_django_middleware(handler, make, reported, monkeypatch):
         f"{__name__}.failing",
     ]
     assert "error" in sites.django_site([], handler, [sites.MIDDLEWARE, *below]).get("/").json()
+    assert events == reported
+
+
+@cases
+@pytest.mark.parametrize("source", [django_streams.sync_source, django_streams.async_source])
+@pytest.mark.parametrize("handler", [sites.WSGIHandler, sites.ASGIHandler])
+def test_sentry_and_a_django_stream(handler, source, make, reported):
+    assert django_streams.read(django_streams.site_of(source(make()), handler)).error
     assert events == reported
 
 

@@ -4,8 +4,6 @@ import sites
 
 # isort: split
 import asyncio
-import subprocess
-import sys
 import warnings
 
 import django
@@ -21,7 +19,7 @@ from rest_framework.views import APIView
 import skill_errors.ninja
 from django_streams import FIRST, async_source, read, site_of, sync_source
 from skill_errors import PermissionDeniedError
-from support import ROOT, SECRET
+from support import SECRET
 
 pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
 
@@ -231,9 +229,3 @@ def test_ninjas_own_streams_follow_its_exceptions_and_options(handler, source, e
     reading = read(sites.django_site([path("", api.urls)], handler))
     assert reading.text.startswith(FIRST)
     assert (reading.error["code"], reading.finished) == (code, False)
-
-
-def test_monitors():
-    command = [sys.executable, "-m", "pytest", "tests/adapters/monitored_django_streams.py"]
-    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout

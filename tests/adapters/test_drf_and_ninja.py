@@ -4,26 +4,33 @@ import django_setup  # noqa: F401 - must come first
 import datetime
 import json
 import logging
+from typing import Literal
 
 import pytest
 from django.core.cache import cache
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import connection
 from django.http import Http404, HttpResponse
-from django.test import override_settings
+from django.test import RequestFactory, override_settings
 from django.urls import path
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import extend_schema
+from drf_spectacular.validation import validate_schema
 from ninja import errors as ninja_errors
 from ninja import security
 from ninja import throttling as ninja_throttling
 from ninja.testing import TestClient
 from rest_framework import authentication, exceptions, permissions, throttling
 from rest_framework import request as drf_request
+from rest_framework.views import APIView
 
 import sites
 import skill_errors.ninja
 from sites import drf_site
 from skill_errors import PermissionDeniedError
 from skill_errors._core.log import warn_of_changed_internals
+from skill_errors.openapi import error_responses
 from support import SECRET, raises
 
 
@@ -331,15 +338,27 @@ def test_only_ninjas_401_has_a_challenge():
     assert (site.post().status_code, "www-authenticate" in site.post().headers) == (403, False)
 
 
+def view_of(api):
+    return next(pattern.callback for pattern in api.urls[0] if str(pattern.pattern) == "run")
+
+
 def test_if_ninjas_view_hides_its_operations_the_challenge_is_the_usual_one(warnings_logged):
     api = sites.ninja_api(auth=refusing(security.HttpBasicAuth))
     api.post("/run")(lambda request: None)
     skill_errors.ninja.install(api)
-    view = next(pattern.callback for pattern in api.urls[0] if str(pattern.pattern) == "run")
+    view = view_of(api)
     site = sites.django_site([path("run", lambda request: view(request))])
     for _ in range(2):
         assert site.post().headers["www-authenticate"] == 'Bearer realm="skills"'
     assert len(warnings_logged()) == 1
+
+
+def test_a_ninja_view_that_is_called_directly_has_the_usual_challenge(warnings_logged):
+    api = sites.ninja_api(auth=refusing(security.HttpBasicAuth))
+    api.post("/run")(lambda request: None)
+    skill_errors.ninja.install(api)
+    response = view_of(api)(RequestFactory().post("/run"))
+    assert (response["WWW-Authenticate"], warnings_logged()) == ('Bearer realm="skills"', [])
 
 
 def test_if_ninja_keeps_its_handlers_elsewhere_its_responses_are_left_alone(warnings_logged):
@@ -409,3 +428,22 @@ def test_a_crash_on_ninja_follows_the_options_given_to_install(paths, heard, whe
     options = {"on_error": lambda *_: calls.append("site")}
     sites.django_site([path("", api.urls)], SKILL_ERRORS=options).post()
     assert calls == [heard]
+
+
+def test_a_drf_spectacular_document_with_ones_own_error_is_valid():
+    class PlanError(PermissionDeniedError):
+        def __init__(self, *, plan: Literal["gold"], seats: tuple[int, int | None]): ...
+
+    class WithErrors(AutoSchema):
+        def get_operation(self, *args, **kwargs):
+            operation = super().get_operation(*args, **kwargs)
+            operation["responses"]["403"] = error_responses(PlanError)[403]
+            return operation
+
+    class Run(APIView):
+        schema = WithErrors()
+
+        @extend_schema(request=str, responses=str)
+        def post(self, request): ...
+
+    validate_schema(SchemaGenerator(patterns=[path("run", Run.as_view())]).get_schema(public=True))

@@ -25,6 +25,8 @@ def _challenge(auth: object) -> str:
 
 def _auth_callbacks(request: Any) -> list[object]:
     """Ninja tells a handler nothing of the operation, so we ask the view that Django called."""
+    if request.resolver_match is None:  # a test has called the view itself
+        return []
     try:
         operations = (
             getclosurevars(unwrap(request.resolver_match.func)).nonlocals["self"].operations

@@ -36,6 +36,7 @@ def hook(api: NinjaAPI, options: Options) -> None:
 
     def on_exception(request: HttpRequest, exc: Any) -> HttpResponse:
         setattr(request, API_RESPONDER, responder)
+        vars(request).setdefault("resolver_match", None)  # an older TestClient's request has none
         response = ninjas_on_exception(request, exc)
         if response.status_code >= 400:
             responses.roll_back()
