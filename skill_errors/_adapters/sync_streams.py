@@ -10,7 +10,7 @@ from skill_errors._core.render import Rendered
 from skill_errors._core.streams import error_event
 
 # granian writes on another thread, and drops what it has not yet written when the body raises.
-_FLUSH_SECONDS = 0.05
+FLUSH_SECONDS = 0.05
 
 
 class StreamAbortedError(BrokenPipeError):
@@ -29,7 +29,7 @@ class EventStream:
     Use it only for a response whose headers satisfy `takes_error_event`.
 
     Args:
-        chunks: The body, as bytes or text. Closing this object closes it.
+        chunks: The body, as bytes or any text. Closing this object closes it.
         answer: Gives the response for an exception, or None to let it pass without an event.
     """
 
@@ -51,12 +51,12 @@ class EventStream:
             if (rendered := self._answer(exc)) is None:
                 raise
             try:
-                yield error_event(rendered, last.encode() if isinstance(last, str) else last)
+                yield error_event(rendered, _as_bytes(last))
             except GeneratorExit:
                 if rendered.is_crash:  # the server has stopped reading, so it will not report it
                     logger.error("A stream crashed, and its client has left", exc_info=exc)
                 raise
-            time.sleep(_FLUSH_SECONDS)
+            time.sleep(FLUSH_SECONDS)
             if rendered.is_crash:
                 raise
             raise StreamAbortedError(errno.EPIPE, f"The stream ended as {rendered.code}") from exc
@@ -65,3 +65,9 @@ class EventStream:
         """Close the body, as a WSGI server must."""
         if hasattr(self._chunks, "close"):
             self._chunks.close()
+
+
+def _as_bytes(chunk: object) -> bytes:
+    return (
+        bytes(chunk) if isinstance(chunk, bytes | bytearray | memoryview) else str(chunk).encode()
+    )

@@ -174,6 +174,12 @@ def test_flask_may_stream_text_with_its_context():
     assert (read_until(OSError, app)[0], seen) == (b"data: GET\n\n" + DENIED, ["/", "closed"])
 
 
+@pytest.mark.parametrize("kind", [bytearray, memoryview])
+def test_a_chunk_may_be_any_kind_of_bytes(kind):
+    app = on_flask(failing(PermissionDeniedError(), kind(FIRST)))
+    assert read_until(OSError, app)[0] == FIRST + DENIED
+
+
 def test_a_stream_that_after_request_compresses_gets_no_plain_bytes():
     app = on_flask(failing(PermissionDeniedError(), FIRST))
 

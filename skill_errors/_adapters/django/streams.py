@@ -12,7 +12,7 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
-from skill_errors._adapters.sync_streams import _FLUSH_SECONDS, EventStream, StreamAbortedError
+from skill_errors._adapters.sync_streams import FLUSH_SECONDS, EventStream, StreamAbortedError
 from skill_errors._core.log import logger
 from skill_errors._core.render import Rendered
 from skill_errors._core.streams import error_event, takes_error_event
@@ -105,7 +105,7 @@ class _BufferedStream(StreamingHttpResponse):
             async_to_sync(read)()
         except Exception:
             yield from chunks
-            time.sleep(_FLUSH_SECONDS)
+            time.sleep(FLUSH_SECONDS)
             raise
         yield from chunks
 
