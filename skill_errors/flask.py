@@ -40,7 +40,7 @@ class SkillErrors:
         """Hook into an application.
 
         Args:
-            app: The application, which must not have served a request yet.
+            app: The application.
             options: These replace the constructor's options of the same name.
 
         Raises:

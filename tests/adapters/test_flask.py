@@ -12,6 +12,7 @@ from werkzeug.test import Client
 
 from skill_errors import AuthRequiredError, PermissionDeniedError
 from skill_errors._adapters.flask.first_request import before_first_request
+from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.flask import SkillErrors
 from support import raises
 
@@ -137,6 +138,7 @@ def test_propagate_exceptions_may_be_switched_off_for_middleware_too():
 def test_middleware_can_still_be_configured_through_the_app():
     app = make(lambda: "ok")
     app.wsgi_app = DispatcherMiddleware(app.wsgi_app)
+    assert app.test_client().get("/").text == "ok"
     app.wsgi_app.mounts["/other"] = flask.Response("other")
     assert app.test_client().get("/other").text == "other"
 
@@ -278,3 +280,13 @@ def test_if_the_json_parser_is_renamed_a_bad_body_is_a_bare_400():
         "code": "VALIDATION_ERROR",
         "message": "Request validation failed",
     }
+
+
+def test_if_flask_keeps_its_handlers_elsewhere_only_raised_errors_are_envelopes(caplog):
+    warn_of_changed_internals.cache_clear()
+    app = make(raises(PermissionDeniedError()))
+    del app.error_handler_spec
+    app._find_error_handler = lambda *_: None
+    assert error(app)["code"] == "PERMISSION_DENIED"
+    assert app.test_client().get("/x").mimetype == "text/html"
+    assert caplog.text.count("keep their pages") == 1

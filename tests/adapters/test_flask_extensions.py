@@ -10,12 +10,15 @@ import flask_restful
 import flask_restx
 import flask_smorest
 import jwt
+import marshmallow
 import pytest
+import webargs.flaskparser
+from flask_restful import reqparse
 from werkzeug.exceptions import Conflict, HTTPException, TooManyRequests
 
 import flask_sites
 from flask_sites import EXTENSIONS, SITES
-from skill_errors import AuthRequiredError, PermissionDeniedError
+from skill_errors import AuthRequiredError, PermissionDeniedError, SkillValidationError
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.flask import SkillErrors
 from support import SECRET, raises
@@ -144,6 +147,7 @@ def test_abort_keeps_its_text_and_headers(extension, abort):
     ("extension", "view", "details"),
     [
         ("smorest", lambda: flask_smorest.abort(409, message="No", errors=[1]), {"errors": [1]}),
+        ("smorest", lambda: flask_smorest.abort(409, message="No", messages=[1]), {"errors": [1]}),
         ("restx", lambda: flask_restx.abort(409, "No", id=1), {"id": 1}),
         ("restful", lambda: flask_restful.abort(409, message="No", id=1), {"id": 1}),
         (
@@ -156,6 +160,41 @@ def test_abort_keeps_its_text_and_headers(extension, abort):
 def test_what_the_extension_would_send_beside_the_text_is_in_details(extension, view, details):
     sent = post(make(extension, view)[0]).json["error"]
     assert sent == {"code": "CONFLICT", "message": "No", "details": details}
+
+
+class Login(marshmallow.Schema):
+    password = marshmallow.fields.String(validate=marshmallow.validate.Equal("", error="{input}"))
+
+
+def _parse_arguments(parser):
+    parser.add_argument("password", type=int, location="json")
+    return parser.parse_args
+
+
+def _check_model():
+    model = flask_restx.Model("Login", {"password": flask_restx.fields.Integer()})
+    model.validate(flask.request.json)
+
+
+# Each one's own message quotes the password.
+BAD_INPUT = [
+    ("webargs", lambda: webargs.flaskparser.parser.parse(Login())),
+    ("smorest", flask_smorest.Blueprint("any", __name__).arguments(Login)(lambda body: "ok")),
+    ("apiflask", apiflask.APIBlueprint("any", __name__).input(Login)(lambda json_data: "ok")),
+    ("restx", _check_model),
+    ("restx", _parse_arguments(flask_restx.reqparse.RequestParser())),
+    ("restful", _parse_arguments(reqparse.RequestParser())),
+]
+
+
+@pytest.mark.parametrize(("extension", "check"), BAD_INPUT)
+def test_bad_input_that_we_no_longer_recognise_shows_no_value(
+    extension, check, monkeypatch, caplog
+):
+    warn_of_changed_internals.cache_clear()
+    response = post(make(extension, lambda: check())[0], json={"password": SECRET})
+    assert response.json == SkillValidationError().to_dict()
+    assert caplog.text.count("list no violations") == 1
 
 
 def test_smorests_not_modified_is_not_an_error():

@@ -1,5 +1,6 @@
-"""Telling a well-known extension's stock error handler from one that the application wrote."""
+"""Telling the code of a well-known extension from code that the application wrote."""
 
+from traceback import walk_tb
 from typing import Any
 
 from flask import Flask
@@ -8,7 +9,14 @@ from skill_errors._core.log import warn_of_changed_internals
 
 JWT_EXTENSION = "flask-jwt-extended"
 
-_PACKAGES = ("apiflask", "flask_jwt_extended", "flask_restful", "flask_restx", "flask_smorest")
+_PACKAGES = (
+    "apiflask",
+    "flask_jwt_extended",
+    "flask_restful",
+    "flask_restx",
+    "flask_smorest",
+    "webargs",
+)
 
 # The callback of the JWTManager that each of its handlers calls, if not the one for a bad token.
 _JWT_CALLBACKS = {
@@ -36,6 +44,16 @@ def is_stock_handler(app: Flask, cls: type[Exception], handler: object) -> bool:
         name = _JWT_CALLBACKS.get(cls.__name__, "_invalid_token_callback")
         return _holds_stock_callback(app.extensions.get(JWT_EXTENSION), name, "Flask-JWT-Extended")
     return package in _PACKAGES
+
+
+def aborting_extension(exc: Exception) -> str | None:
+    """Name the extension that called `abort` for `exc`, or give None if the application did."""
+    caller = None
+    for frame, _ in walk_tb(exc.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if frame.f_code.co_name != "abort" and package != "werkzeug":
+            caller = package
+    return caller if caller in _PACKAGES else None
 
 
 def _holds_stock_callback(holder: Any, name: str, library: str) -> bool:

@@ -11,7 +11,9 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.wsgi import ClosingIterator
 
 from skill_errors._adapters.wsgi import call_guarded, with_error_event
+from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.render import Rendered
+from skill_errors._core.responder import Responder
 
 from .answers import Answers, current_request
 from .apis import take_over_apis
@@ -23,10 +25,13 @@ def install(app: Flask, answers: Answers) -> None:
     """Hook into `app`. Most of that waits until set-up is complete, so its order is free."""
 
     def finish() -> None:
-        take_over_handlers(app, answers)
+        try:
+            take_over_handlers(app, answers)
+        except (AttributeError, LookupError, TypeError):
+            warn_of_changed_internals("Flask", "its own errors and crashes keep their pages")
         take_over_apis(app)
         if "wsgi_app" in vars(app):
-            _guard_middleware(app, answers)
+            app.wsgi_app = _GuardedMiddleware(app, answers.responder)  # type: ignore[method-assign]
 
     _guard_dispatch(app, answers)
     before_first_request(app, finish)
@@ -63,22 +68,30 @@ def _guard_dispatch(app: Flask, answers: Answers) -> None:
     app.full_dispatch_request = full_dispatch_request  # type: ignore[method-assign]
 
 
-def _guard_middleware(app: Flask, answers: Answers) -> None:
-    """Answer the failures of the WSGI middleware around `app.wsgi_app`, which Flask never sees."""
-    middleware = app.wsgi_app
+class _GuardedMiddleware:
+    """Answers the failures of WSGI middleware around `app.wsgi_app`, which Flask never sees."""
 
-    def answer(
-        exc: Exception, request: WSGIEnvironment, traceback: bool = False
-    ) -> Rendered | None:
-        debug = app.config["PROPAGATE_EXCEPTIONS"]
-        if debug is None:
-            debug = app.debug or app.testing
-        return answers.responder.answer(
-            exc, app.request_class(request), debug=debug, traceback=traceback
+    def __init__(self, app: Flask, responder: Responder) -> None:
+        self._middleware = app.wsgi_app
+        self._app = app
+        self._responder = responder
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        # A ClosingIterator is the body of Flask's own response, which is guarded already.
+        return call_guarded(
+            self._middleware, environ, start_response, self._answer, ClosingIterator
         )
 
-    def wsgi_app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        # A ClosingIterator is the body of Flask's own response, which is guarded already.
-        return call_guarded(middleware, environ, start_response, answer, ClosingIterator)
+    def __getattr__(self, name: str) -> Any:
+        """Keep code such as `app.wsgi_app.mounts[prefix] = other` working."""
+        return getattr(self._middleware, name)
 
-    app.wsgi_app = wsgi_app  # type: ignore[method-assign]
+    def _answer(
+        self, exc: Exception, request: WSGIEnvironment, traceback: bool = False
+    ) -> Rendered | None:
+        app = self._app
+        if (debug := app.config["PROPAGATE_EXCEPTIONS"]) is None:
+            debug = app.debug or app.testing
+        return self._responder.answer(
+            exc, app.request_class(request), debug=debug, traceback=traceback
+        )

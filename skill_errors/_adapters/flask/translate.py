@@ -9,10 +9,11 @@ from werkzeug.http import HTTP_STATUS_CODES
 from skill_errors._core.class_names import class_names
 from skill_errors._core.errors import AuthRequiredError, SkillError, SkillValidationError
 from skill_errors._core.headers import listed
+from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.mapping import http_error
 from skill_errors._validation.document_errors import parser_error
 
-from .extensions import JWT_EXTENSION
+from .extensions import JWT_EXTENSION, aborting_extension
 
 _STOCK_TEXTS = [cls.description for cls in default_exceptions.values()]
 
@@ -54,20 +55,33 @@ def _from_werkzeug(exc: HTTPException) -> SkillError | None:
     headers = exc.get_headers()
     if not isinstance(given := getattr(exc, "data", None), dict):
         return http_error(exc.code, text, headers)
+    if error := _unread_bad_input(exc, exc.code):
+        return error
     # The extensions' `abort` keeps its keywords in `data`.
     if hasattr(exc, "exc"):  # webargs and flask-smorest, whose other keywords are never sent
         headers += listed(given.get("headers") or ())
-        details = {key: given[key] for key in ("errors",) if key in given}
+        errors = given.get("errors", given.get("messages"))
+        details = {} if errors is None else {"errors": errors}
     else:
         details = {key: value for key, value in given.items() if key != "message"}
     return _with_details(http_error(exc.code, given.get("message", text), headers), details)
 
 
 def _from_apiflask(exc: Any) -> SkillError | None:
+    if error := _unread_bad_input(exc, exc.status_code):
+        return error
     text = None if exc.message == HTTP_STATUS_CODES.get(exc.status_code) else exc.message
     details = exc.detail if isinstance(exc.detail, dict) else {"errors": exc.detail}
     error = http_error(exc.status_code, text, exc.headers)
     return _with_details(error, {**details, **exc.extra_data})
+
+
+def _unread_bad_input(exc: Exception, status: int) -> SkillError | None:
+    """Stand in for a request error that `validation_error` missed, as it may quote a secret."""
+    if (library := aborting_extension(exc)) is None:
+        return None
+    warn_of_changed_internals(library, "its request errors list no violations")
+    return http_error(400 if status == 422 else status)
 
 
 def _with_details(error: SkillError | None, details: dict[str, Any]) -> SkillError | None:
