@@ -1,22 +1,67 @@
-"""What counts as a secret, and how it is kept out of a response."""
+"""Which of a caller's values may be shown.
+
+No list of secrets is complete, so a value is shown only if its form is plain. Names catch the
+secrets that look ordinary, such as a short password.
+"""
 
 import json
+import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 REDACTED = "[redacted]"
 SECRET_LOCATIONS = ("header", "cookie")
 
+_MAX_LENGTH = 100
+_MAX_DIGITS = 14  # a timestamp has that many, and a card number has more
+_MAX_NAME = 1000
+_SHORTEST_TOKEN = 20
+_MAX_NOISE = 9  # a model's name has a few odd characters, such as "70B" and "GPTQ"
+_ARRAYS = (list, tuple, set, frozenset)
+
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[^A-Za-z]+")
-_SECRET_WORDS = re.compile(
-    r"((pass|\bpass )(word|phrase)|secret|credential)s?\b"
-    r"|(token|authorization|(api|access|private|secret) ?keys?)$"
+_SECRET_NAME = re.compile(
+    r"""
+    # These make a name secret wherever they stand.
+      ( pass\ ?(word|phrase|code) | passwd | secret | credential | mnemonic | seed\ ?phrase
+      | \b(pwd | pw | [th]?otp | cvv | cvc | ssn | jwt | iban | dsn) | social\ ?security
+      | (card | \bcc | account | passport | identity | licen[cs]e | insurance)\ ?(number|num|no)
+      | \b(national | tax(payer)?)\ ?(id|number)
+      | conn(ection)?\ ?str(ing)? | \b(database|db)\ ?ur[il]
+      ) s?\b
+    # These do so only at its end, because `token_url` and `api_key_id` are not secret.
+    | ( token | authorization | bearer | cookies? | signatures? | \b(pass | pins? | pan | sig | sid)
+      | (credit|debit)\ ?card | sess(ion)?\ ?ids? | session
+      | (access | refresh | auth | api | bearer | session | id)\ ?tokens
+      | ( api | access | private | priv | signing | encryption | decryption | master | session
+        | auth | licen[cs]e | subscription | account | client | app | consumer | service | shared
+        | hmac | ssh | aes | recovery
+        )\ ?keys?
+      | ( one\ ?time | verification | confirmation | security | recovery | backup | reset | access
+        | auth(orization|entication)? | \b(m?fa | sms | pin) | factor
+        )\ ?codes?
+      )
+      (\ ?(value | string | text | hash | data | header | number | pem))?$
+    """,
+    re.VERBOSE,
 )
-_JSON_KEY = re.compile(r'"([^"]+)"\s*:')
-_QUERY_NAME = re.compile(r"[?&#]([^=&?#]+)=")
-_PASSWORD_IN_URL = re.compile(r"[^/:]*:.*@")
+
+_LONG_RUN = re.compile(rf"[!-~]{{{_SHORTEST_TOKEN},}}")
+_PART = re.compile(r"[A-Za-z0-9]+")
+_READABLE = re.compile(
+    r"""
+      [0-9]+ | [a-z]{1,4}
+    | ( (?=[A-Z]*[AEIOUY]) [A-Z]{1,15}
+      | (?=.?[a-z]*[aeiouy]|[AEIOU]) [A-Za-z][a-z]{1,14}
+        ( (?=.[a-z]*[aeiouy]|[AEIOU]) [A-Z][a-z]{1,14} )*
+      ) [0-9]{0,4}
+    """,
+    re.VERBOSE,
+)
 _URL = re.compile(
     r"""
     ( (?:[A-Za-z][A-Za-z0-9+.-]*:)?// )?
@@ -27,13 +72,12 @@ _URL = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_PLAIN_RUN = re.compile(r"[ !#-&(-\[\]-~]{4,}")  # ASCII, less quotes and the backslash
-_MAX_NAME = 1000
-_PREFIX = 4
 
 
-def is_secret_name(name: str) -> bool:
+def is_secret_name(name: object) -> bool:
     """Tell `accessToken` and `X-Api-Key` from `token_url` and `max_tokens`."""
+    if not isinstance(name, str):
+        return False
     if len(name) > _MAX_NAME:
         return True  # not worth searching, nor keeping in the cache
     return not name.isdigit() and _is_secret_name(name)
@@ -42,12 +86,83 @@ def is_secret_name(name: str) -> bool:
 @lru_cache(maxsize=2048)
 def _is_secret_name(name: str) -> bool:
     words = _WORD_BREAK.sub(" ", name).strip().lower()
-    return bool(_SECRET_WORDS.search(words) or _SECRET_WORDS.search(name.lower()))
+    return bool(_SECRET_NAME.search(words) or _SECRET_NAME.search(name.lower()))
 
 
-def names_a_secret(text: str) -> bool:
-    """Tell whether JSON that was sent as a string has a member with a secret name."""
-    return any(map(is_secret_name, _JSON_KEY.findall(text)))
+def is_plain(text: str) -> bool:
+    """Tell whether `text` has none of the forms that credentials take."""
+    if "=" in text or "{" in text or ("@" in text and ":" in text):
+        return False
+    return len(text) <= _MAX_DIGITS or (
+        len(text) <= _MAX_LENGTH
+        and sum(map(str.isdigit, text)) <= _MAX_DIGITS
+        and not looks_generated(text)
+    )
+
+
+def looks_generated(text: str) -> bool:
+    """Tell whether `text` has a long run, without spaces, that is not made of words and numbers."""
+    for run in _LONG_RUN.findall(text):
+        noise = "".join(part for part in _PART.findall(run) if not _READABLE.fullmatch(part))
+        if len(noise) > _MAX_NOISE and len(set(noise)) > 2:  # "xxxx..." is only padding
+            return True
+    return False
+
+
+def shown(value: Any) -> Any:
+    """Make the `actual` for a value that no name or type marks as a secret."""
+    if isinstance(value, str):
+        if is_plain(value):
+            return value
+        return f"string of {len(value)} character{'s' * (len(value) > 1)}"
+    if value is None:
+        return None
+    if isinstance(value, int):
+        return value if abs(value) < 10**_MAX_DIGITS else f"integer of {_digits(value)} digits"
+    if isinstance(value, float):
+        return value if math.isfinite(value) else json.dumps(value)  # null would say "missing"
+    if isinstance(value, _ARRAYS):
+        return "array"
+    if hasattr(value, "get_secret_value"):
+        return REDACTED
+    if type(value).__module__ in ("datetime", "decimal", "uuid"):
+        return shown(to_jsonable_python(value, fallback=lambda _: "object"))
+    return "binary data" if isinstance(value, bytes | bytearray) else "object"
+
+
+def _digits(number: int) -> int:
+    # Python refuses to write a very long integer as text, and a logarithm can be off by one.
+    estimate = round(math.log10(abs(number)))
+    return estimate + int(abs(number) >= 10**estimate)
+
+
+def hidden_in(document: Any, secret: bool = False) -> Iterator[tuple[str, bool]]:
+    """Give the text of each scalar that must not be shown, and whether it is a known secret."""
+    work, seen = [(document, secret)], set()
+    while work:
+        value, secret = work.pop()
+        if isinstance(value, str):
+            if secret or not is_plain(value):
+                yield value, secret
+        elif value is None or isinstance(value, bool):
+            continue
+        elif isinstance(value, int | float):
+            if (secret or shown(value) is not value) and abs(value) < 10**_MAX_LENGTH:
+                yield str(value), secret
+        elif isinstance(value, bytes | bytearray):
+            yield value.decode(errors="replace"), secret
+        elif isinstance(value, (*_ARRAYS, Mapping)):
+            if (id(value), secret) in seen:
+                continue
+            seen.add((id(value), secret))
+            if isinstance(value, Mapping):
+                work += [(item, secret or is_secret_name(key)) for key, item in value.items()]
+            else:
+                work += [(item, secret) for item in value]
+        elif hasattr(value, "get_secret_value"):
+            work.append((value.get_secret_value(), True))
+        elif type(value).__module__ in ("datetime", "decimal", "uuid"):
+            work.append((str(value), secret))
 
 
 def public_url(url: str) -> str:
@@ -55,69 +170,3 @@ def public_url(url: str) -> str:
     match = _URL.match(url.strip())
     assert match  # every part of the pattern is optional
     return (match[1] or "") + match[2]
-
-
-def without_url_secrets(text: str) -> str:
-    """Make the first URL in `text` public, if it has a password or a secret in its query."""
-    before, _, address = text.partition("://")
-    names = _QUERY_NAME.findall(address)
-    if _PASSWORD_IN_URL.match(address) or any(map(is_secret_name, names)):
-        return f"{before}:{public_url(f'//{address}')}"
-    return text
-
-
-class Scrubber:
-    """Takes secret values out of messages, at a cost that does not grow with their number."""
-
-    def __init__(self, secrets: Iterable[object]) -> None:
-        self._texts = set(filter(None, map(_text, secrets)))
-        self._spellings = {_fold(spelling) for text in self._texts for spelling in _spellings(text)}
-        self._lengths: dict[str, set[int]] = defaultdict(set)
-        for spelling in self._spellings:
-            self._lengths[spelling[:_PREFIX]].add(len(spelling))
-
-    def __contains__(self, value: object) -> bool:
-        return _text(value) in self._texts
-
-    def scrub(self, message: str, limit: int) -> str:
-        """Return at most `limit` characters of `message`, with no secret or start of one."""
-        if not self._spellings:
-            return message[:limit]
-        folded = _fold(message)
-        kept: list[str] = []
-        hidden_until = -1
-        for index, character in enumerate(message[:limit]):
-            if length := self._longest_at(folded, index):
-                if index > hidden_until:
-                    kept.append(REDACTED)
-                hidden_until = max(hidden_until, index + length)
-            elif index >= hidden_until:
-                kept.append(character)
-        return "".join(kept)[:limit]
-
-    def _longest_at(self, text: str, start: int) -> int:
-        for length in sorted(self._lengths.get(text[start : start + _PREFIX], ()), reverse=True):
-            if text[start : start + length] in self._spellings:
-                return length
-        # A very short secret counts only as a whole word, or no message would stay readable.
-        if not text[start - 1 : start].isalnum():
-            for end in range(start + _PREFIX - 1, start, -1):
-                if text[start:end] in self._spellings and not text[end : end + 1].isalnum():
-                    return end - start
-        return 0
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    return str(value).strip() if type(value) in (int, float) or isinstance(value, str) else ""
-
-
-def _spellings(text: str) -> list[str]:
-    """List the ways in which a validator may quote a value. No escaping changes a plain run."""
-    return [text, text.upper(), repr(text)[1:-1], json.dumps(text)[1:-1], *_PLAIN_RUN.findall(text)]
-
-
-def _fold(text: str) -> str:
-    # Positions must hold, and these are the letters whose lower case is longer or varies.
-    return text.replace("İ", "i").lower().replace("ς", "\N{GREEK SMALL LETTER SIGMA}")

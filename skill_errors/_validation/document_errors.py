@@ -1,4 +1,4 @@
-"""The ways in which a document is refused."""
+"""The validation errors for a document: its listed faults, or one fault of the whole."""
 
 from collections.abc import Iterable, Mapping
 from json import JSONDecodeError
@@ -6,11 +6,11 @@ from traceback import walk_tb
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
-from skill_errors._core.violation import Violation, violation_details
+from skill_errors._core.listing import Fixed, Listing
 
 from .expected import MISSING
 from .locate import ABSENT
-from .report import Report, Wire
+from .report import Report
 from .shape import Shape
 
 MAX_FETCHED = 50_000
@@ -18,25 +18,38 @@ PARAMETER_LOCATIONS = ("query", "path", "header", "cookie")
 EMPTY = "the document is empty"
 
 
-def invalid(violations: list[Wire], message: str | None = None) -> SkillValidationError:
-    """Make the error for violations that are already in their wire form."""
+def invalid(listing: Listing, message: str | None = None) -> SkillValidationError:
+    """Make the error for the violations in `listing`."""
     error = SkillValidationError(message)
-    error.details = violation_details(violations)
+    error.details = listing.details()
     return error
 
 
-def too_many(count: int) -> list[Wire] | None:
-    """Give the one violation that stands for more errors than are worth listing."""
-    if count <= MAX_FETCHED:
-        return None
-    message = f"The document has too many errors to list: {count}"
-    return [Violation("", "valid document", "object", message).to_dict()]
+def refused_whole(
+    expected: str, actual: Any, why: str, message: str | None = None
+) -> SkillValidationError:
+    """Make the error with one violation, which is about the whole document."""
+    listing = Listing()
+    listing.add((), Fixed(expected), actual, Fixed(why))
+    return invalid(listing, message)
+
+
+def too_many(count: int, message: str | None = None) -> SkillValidationError | None:
+    """Make the error that stands for `count` errors, if they are more than is worth listing."""
+    why = f"The document has too many errors to list: {count}"
+    return refused_whole("valid document", {}, why, message) if count > MAX_FETCHED else None
 
 
 def unreadable(cause: str, message: str | None = None) -> SkillValidationError:
     """Make the error for a body that is not JSON."""
-    violation = Violation("", "JSON document", None, f"Invalid JSON: {cause}")
-    return SkillValidationError(message, violations=[violation])
+    listing = Listing()
+    add_unreadable(listing, cause)
+    return invalid(listing, message)
+
+
+def add_unreadable(listing: Listing, cause: str) -> None:
+    """List the violation for a body that is not JSON."""
+    listing.add((), Fixed("JSON document"), None, Fixed(f"Invalid JSON: {cause}"))
 
 
 def json_fault(exc: BaseException | None) -> str | None:
@@ -66,9 +79,9 @@ def parser_error(exc: BaseException, module: str, function: str) -> SkillValidat
     return None
 
 
-def listed_by_hand(errors: Iterable[Any], body: Any = None) -> list[Wire]:
-    """Convert errors in pydantic's style that come with no schema, and perhaps with no body."""
-    violations, in_body = [], []
+def listed_by_hand(errors: Iterable[Any], body: Any = None) -> SkillValidationError:
+    """Make the error for a list in pydantic's style, with no schema and perhaps no body."""
+    listing, in_body, reports = Listing(), [], []
     for given in errors:
         error: Any = {"type": "value_error", "loc": (), "msg": "Invalid value"}
         error |= given if isinstance(given, Mapping) else {"msg": given}
@@ -83,5 +96,8 @@ def listed_by_hand(errors: Iterable[Any], body: Any = None) -> list[Wire]:
         document = ABSENT if error["type"] in MISSING else error.get("input")
         for step in reversed(loc):
             document = {} if document is ABSENT else {step: document}
-        violations += Report(Shape(), document, location).violations([error])
-    return violations + Report(Shape(), body).violations(in_body)
+        reports.append((Report(listing, Shape(), document, location), [error]))
+    # Every document is in the listing before any message is, since one may quote another's value.
+    for report, own in [*reports, (Report(listing, Shape(), body), in_body)]:
+        report.add(own)
+    return invalid(listing)

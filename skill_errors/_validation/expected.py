@@ -1,10 +1,10 @@
 """The `expected` phrase for each of pydantic's error types and schema types."""
 
-import json
-import re
 from collections.abc import Iterable, Mapping
-from enum import Enum
 from typing import Any
+
+from skill_errors._core.choices import Choices, one_of
+from skill_errors._core.listing import SEE_MESSAGE
 
 ANYTHING = "any value"
 OBJECT = "object"
@@ -82,10 +82,7 @@ MISSING = frozenset(
     )
 )
 CHOICES = ("literal_error", "enum")
-
-_SEE = " (see message)"
-ONE_OF = "one of: "
-_NOT_TEXT = re.compile(r"|true|false|null|-?[0-9]+(\.[0-9]+)?")
+TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")
 
 MISSING_MESSAGE = "Required field is missing"
 CHOICE_MESSAGE = "Invalid enum value"
@@ -93,29 +90,21 @@ CHOICE_MESSAGE = "Invalid enum value"
 MESSAGES = {OBJECT: "Input should be an object", ARRAY: "Input should be an array"}
 
 
-def one_of(values: Iterable[object]) -> str:
-    """Make `one of: a, b`."""
-    simple = (value.value if isinstance(value, Enum) else value for value in values)
-    # A string goes without quotes, unless it would be taken for something else.
-    words = (
-        v if isinstance(v, str) and not _NOT_TEXT.fullmatch(v) else json.dumps(v, default=str)
-        for v in simple
-    )
-    return ONE_OF + ", ".join(dict.fromkeys(words))
-
-
 def either(phrases: Iterable[str]) -> str:
-    """Make `integer or string`."""
+    """Make `integer or string`. All the fixed choices are merged into one list."""
     distinct = list(dict.fromkeys(phrases))
-    lists = [p for p in distinct if p.startswith(ONE_OF)]
-    others = [p for p in distinct if not p.startswith(ONE_OF)]
-    choices = ONE_OF + ", ".join(p.removeprefix(ONE_OF) for p in lists)
-    return " or ".join([*others, choices] if lists else others)
+    others = [phrase for phrase in distinct if not isinstance(phrase, Choices)]
+    values = [v for phrase in distinct if isinstance(phrase, Choices) for v in phrase.values]
+    if not values:
+        return " or ".join(others)
+    return " or ".join([*others, one_of(values)]) if others else one_of(values)
 
 
 def checked(phrase: str) -> str:
     """Describe a value that has the right type, and that the application's own check refused."""
-    return f"{'valid value' if phrase == ANYTHING else phrase.removesuffix(_SEE)}{_SEE}"
+    return (
+        f"{'valid value' if phrase == ANYTHING else phrase.removesuffix(SEE_MESSAGE)}{SEE_MESSAGE}"
+    )
 
 
 def describe(schema: Mapping[str, Any]) -> str:

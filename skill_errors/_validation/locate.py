@@ -6,56 +6,86 @@ schema beside the document tells them apart.
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from skill_errors._core.listing import MAX_TEXT, escape
 from skill_errors._core.secrets import is_secret_name
-from skill_errors._core.violation import MAX_TEXT, escape
 
 from .expected import ARRAY, OBJECT
 from .shape import Member, Path, Shape
 
 ABSENT: Any = object()
 _UNKNOWN = Shape()
-_MAX_LABELS = 256
 _OBJECTS = (dict, Mapping)  # the first is far quicker to check
 _CONTAINERS = (list, tuple, *_OBJECTS)
+
+
+class Branch(NamedTuple):
+    """The branch of a union that an error lies in."""
+
+    union: Path  # the part of `loc` that leads to the union
+    label: object
+    depth: int  # of the union's place in the document
+    tag: Any  # the member that tells the union's objects apart, if one does
 
 
 class Place:
     """A position in the schema and the document at once."""
 
-    __slots__ = ("in_union", "is_key", "pointer", "secret", "shape", "short", "value")
+    __slots__ = (
+        "_length",
+        "branches",
+        "is_ambiguous",
+        "is_key",
+        "may_merge",
+        "path",
+        "secret",
+        "shape",
+        "short",
+        "value",
+    )
 
     def __init__(self, shape: Shape, value: Any, secret: bool) -> None:
         self.shape = shape
         self.value = value
-        self.pointer = ""
+        self.path: Path = ()
         self.secret = secret
-        self.in_union = False
+        self.branches: list[Branch] = []
+        self.may_merge = False  # other errors may be about this same place
+        self.is_ambiguous = False  # another part of the schema may describe this place too
         self.is_key = False
         self.short = False  # the document ends before `loc` does, so this is an ancestor
+        self._length = 0  # of the pointer
 
-    def follow(self, loc: Path, error: Mapping[str, Any], missing: bool) -> None:
-        """Go as far along `loc` as the document allows."""
+    @property
+    def is_secret(self) -> bool:
+        """Whether a name or a type on the way here marks a secret."""
+        return self.secret or self.shape.secret
+
+    def follow(self, whole: Path, error: Mapping[str, Any], missing: bool) -> None:
+        """Go as far along an error's `loc` as the document allows."""
+        loc = whole
         while loc and not self.short:
             shape = self.shape
-            self.secret = self.secret or shape.secret
+            self.secret = self.is_secret
             if shape.options:
-                self.shape = _taking(shape.options, loc)
+                self.shape, self.is_ambiguous = _taking(shape.options, loc), True
             elif shape.branches:
+                union = whole[: -len(loc)]
+                self.branches.append(Branch(union, loc[0], len(self.path), shape.literal_tag))
                 self.shape, loc = _taking(_labelled(shape, loc[0]), loc[1:]), loc[1:]
-                self.in_union = True
+                self.may_merge = self.is_ambiguous = True
             elif member := _member(shape, loc):
+                self.is_ambiguous |= len(shape.members[loc[0]]) > 1
                 loc = loc[len(member.loc) :]
                 self.enter(member.paths, member.shape, missing and not loc)
                 self.secret = self.secret or member.secret
             elif shape.keys and not missing and self._blames_key(loc, error):
                 self.enter([loc[:1]], shape.keys, False)
                 self.value, self.is_key = loc[0], True
-                self.in_union = self.in_union or len(loc) > 2
+                self.may_merge |= len(loc) > 2  # the key's type is a union
                 return
             elif shape.rest or shape.members:
                 self.enter([loc[:1]], shape.rest or _UNKNOWN, missing and len(loc) == 1)
@@ -79,12 +109,12 @@ class Place:
             child = value_at(self.value, (step,))
             if isinstance(step, int) and step < 0 and not isinstance(self.value, _OBJECTS):
                 step = max(step + len(self.value), 0) if child is not ABSENT else len(self.value)
-            pointer = self.pointer + escape(step)
-            if len(pointer) > MAX_TEXT or (child is ABSENT and not may_be_absent):
+            self._length += len(escape(str(step)[:MAX_TEXT]))
+            if self._length > MAX_TEXT or (child is ABSENT and not may_be_absent):
                 self._stop(self.shape)
                 return
-            self.value, self.pointer = child, pointer
-            self.secret = self.secret or (isinstance(step, str) and is_secret_name(step))
+            self.value, self.path = child, (*self.path, step)
+            self.secret = self.secret or is_secret_name(step)
             if child is ABSENT and index < len(path):
                 self.shape = Shape(ARRAY if isinstance(path[index], int) else OBJECT)
                 return
@@ -94,7 +124,7 @@ class Place:
         # What lies beneath is unknown now, so a scalar here may be some field's secret.
         if self.shape.has_secrets and not isinstance(self.value, _CONTAINERS):
             self.secret = True
-        self.shape, self.short = shape, True
+        self.shape, self.short, self.may_merge = shape, True, True
 
     def _blames_key(self, loc: Path, error: Mapping[str, Any]) -> bool:
         """Tell pydantic's "[key]" marker from a key of that name."""
@@ -133,7 +163,7 @@ def secrets_in(shape: Shape, document: Any, secret: bool) -> Iterator[object]:
             seen.add((shape, id(value), secret))
             work += [(other, value, secret) for other in shape.alternatives]
             for key, child in value.items() if isinstance(value, _OBJECTS) else enumerate(value):
-                named = isinstance(key, str) and is_secret_name(key)
+                named = is_secret_name(key)
                 if shape.rest or secret or named or not isinstance(child, (str, int, float)):
                     work.append((shape.rest or _UNKNOWN, child, secret or named))
             for members in shape.members.values():
@@ -182,22 +212,8 @@ def _takes(shape: Shape, loc: Path) -> bool:
 
 
 def _labelled(union: Shape, label: object) -> list[Shape]:
-    """Find the branches that go by `label`. Two models may have one name."""
-    if label in union.labels:
-        return union.labels[label]
-    from difflib import SequenceMatcher
-
-    def likeness(name: object) -> float:
-        # In a recursive schema, pydantic writes "..." for a part that it is still naming.
-        name = name.value if isinstance(name, Enum) else name
-        return (
-            1 if name == label else SequenceMatcher(None, str(name), str(label)[:MAX_TEXT]).ratio()
-        )
-
-    scores = [likeness(name) for name, _ in union.branches]
-    shapes = [
-        shape for (_, shape), s in zip(union.branches, scores, strict=True) if s == max(scores)
+    """Find the branches that go by `label`. In a recursive schema, pydantic may shorten one."""
+    named = [
+        shape for name, shape in union.branches if label in (name, getattr(name, "value", name))
     ]
-    if len(union.labels) < _MAX_LABELS:
-        union.labels[label] = shapes
-    return shapes
+    return named or union.alternatives

@@ -1,46 +1,70 @@
 """From pydantic's errors to the protocol's violations."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from skill_errors._core.secrets import REDACTED, SECRET_LOCATIONS, Scrubber
-from skill_errors._core.violation import MAX_LISTED, MAX_TEXT, shown
+from skill_errors._core.listing import MAX_LISTED, MAX_TEXT, Fixed, Listing
+from skill_errors._core.secrets import SECRET_LOCATIONS, hidden_in
 
-from . import expected as phrases
-from .expected import MESSAGES, MISSING, PHRASES
+from .expected import MISSING, TAG_ERRORS, either
 from .locate import ABSENT, Place, secrets_in
-from .shape import Shape
+from .shape import Path, Shape
+from .unions import Found, of_chosen_branches
+from .wording import Error, Words, words_for, words_for_tag
 
-Error = Mapping[str, Any]
-Wire = dict[str, Any]
-
-_TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")
-# The errors whose words depend only on the schema and on pydantic's message.
-_SAME_EVERY_TIME = {*PHRASES, *phrases.CHOICES, "missing"} - {*_TAG_ERRORS, "extra_forbidden"}
-_MAX_WORDS = 64
+_MAX_REMEMBERED = 64  # messages, for each place in a schema
 
 
 class Report:
-    """The violations of one document: a body, or the parameters of one `location`."""
+    """Lists the violations of one document: a body, or the parameters of one location.
+
+    Args:
+        listing: Where the violations go.
+        shape: The schema.
+        document: What the caller sent.
+        location: "query", "path", "header" or "cookie" for parameters.
+        secret: Whether to show no value at all, as when the schema is not known.
+        rename: Gives the path that the caller knows, if the framework has rearranged the document.
+    """
 
     def __init__(
-        self, shape: Shape, document: Any, location: str | None = None, *, secret: bool = False
+        self,
+        listing: Listing,
+        shape: Shape,
+        document: Any,
+        location: str | None = None,
+        *,
+        secret: bool = False,
+        rename: Callable[[Path], Path] | None = None,
     ) -> None:
+        self._listing = listing
         self._shape = shape
         self._document = document
         self._location = location
         self._all_secret = secret or location in SECRET_LOCATIONS
-        self._listed: list[Wire] = []
-        self._merged: dict[tuple[str, bool], tuple[Wire, dict[str, str]]] = {}
+        self._rename = rename
+        self._waiting: list[Found] = []  # errors that may merge with those that follow
+        # The listing hides a header once it is blamed. To hide the others would garble
+        # messages, as with a Content-Length of 2.
+        listing.include(document, secrets_in(shape, document, secret))
 
-    def violations(self, errors: Iterable[Error], skip: int = 0) -> list[Wire]:
-        """Convert `errors`, leaving out the first `skip` steps of each `loc`."""
-        root, document, listed = self._shape, self._document, self._listed
-        quick = not (self._location or self._all_secret or root.secret)
+    def add(self, errors: Iterable[Error], skip: int = 0) -> None:
+        """List `errors`, leaving out the first `skip` steps of each `loc`."""
+        if not (self._location or self._rename or self._all_secret or self._shape.secret):
+            errors = self._list_the_usual(errors, skip)
         for error in errors:
-            # Most errors lie down plain fields and items, and repeat a fault that has been put
-            # into words before. This loop deals with those alone, several times as fast.
+            self._take(error, skip)
+        self._list_waiting()
+
+    def _list_the_usual(self, errors: Iterable[Error], skip: int) -> Iterator[Error]:
+        """List the usual errors, several times as fast as `_take` would, and give the others.
+
+        The usual error lies down plain fields and items, and has been put into words before.
+        """
+        root, document, listing, waiting = self._shape, self._document, self._listing, self._waiting
+        listed, append = listing.listed, listing.append
+        for error in errors:
             shape, value, pointer = root, document, ""
             try:
                 for step in error["loc"][skip:]:
@@ -49,121 +73,93 @@ class Report:
                     else:
                         suffix, shape = shape.plain_fields[step]
                         value, pointer = value.get(step, ABSENT), pointer + suffix
+                kind, expected, message = shape.words[error["msg"]]
             except (LookupError, TypeError, AttributeError):
-                self._add(error, skip)
+                yield error
                 continue
+            absent = value is ABSENT
             if (
-                not quick
+                kind != error["type"]
+                or absent is not (kind == "missing")
                 or len(pointer) > MAX_TEXT
-                or (value is ABSENT) is not (error["type"] == "missing")
             ):
-                self._add(error, skip)
-            elif words := shape.words.get(error["msg"]):
-                actual = None if value is ABSENT else shown(value, root.has_secrets)
-                listed.append(
-                    {"field": pointer, "expected": words[0], "actual": actual, "message": words[1]}
-                )
+                yield error
+                continue
+            if waiting:
+                self._list_waiting()
+            if len(listed) < MAX_LISTED:
+                append(pointer, expected, None if absent else value, message)
             else:
-                added = self._add(error, skip)
-                if added and error["type"] in _SAME_EVERY_TIME and len(shape.words) < _MAX_WORDS:
-                    shape.words[error["msg"][:MAX_TEXT]] = added["expected"], added["message"]
-        for violation, faults in self._merged.values():
-            if len(faults) > 1:
-                violation["expected"] = phrases.either(faults)[:MAX_TEXT]
-                violation["message"] = "; or: ".join(dict.fromkeys(faults.values()))[:MAX_TEXT]
-        return listed
+                listing.unlisted += 1
 
-    def _add(self, error: Error, skip: int) -> Wire | None:
-        """Deal with any error. Give its violation, if it has one to itself."""
+    def _take(self, error: Error, skip: int) -> None:
         if error["type"] == "default_factory_not_called":  # only an echo of another error
-            return None
+            return
         place = Place(self._shape, self._document, self._all_secret)
         place.follow(tuple(error["loc"][skip:]), error, error["type"] in MISSING)
-        if len(self._listed) >= MAX_LISTED and not (place.in_union or place.short):
-            self._listed.append({})  # it will only be counted
-            return None
-        expected, message = self._words(place, error)
-        if place.is_key:
-            expected = f"key: {expected}"
-        merge = place.in_union or place.short
-        if merge and (known := self._merged.get((place.pointer, place.is_key))):
-            known[1].setdefault(expected, message)
-            return None
-        violation = {
-            "field": place.pointer,
-            "expected": expected[:MAX_TEXT],
-            "actual": self._actual(place, error),
-            "message": message[:MAX_TEXT],
-        }
-        if self._location:  # a parameter is named whole, even if it is a list
-            violation |= {"field": "/".join(place.pointer.split("/")[:2]), "in": self._location}
-        if merge:
-            self._merged[place.pointer, place.is_key] = (violation, {expected: message})
-        self._listed.append(violation)
-        return violation
+        if place.may_merge:
+            self._waiting.append((place, error))
+        else:
+            self._list_waiting()
+            self._list([(place, error)])
 
-    def _words(self, place: Place, error: Error) -> tuple[str, str]:
-        """Give `expected` and `message`."""
-        kind, shape, context = error["type"], place.shape, error.get("ctx") or {}
-        if kind in _TAG_ERRORS and shape.branches:
-            return self._tag_words(place)
-        if kind in MISSING:
-            wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
-            return shape.expected, wrong_parent or phrases.MISSING_MESSAGE
-        if kind in phrases.CHOICES:
-            if shape.expected.startswith(phrases.ONE_OF):
-                return shape.expected, phrases.CHOICE_MESSAGE
-            choices = str(context.get("expected", "")).replace("'", "").replace(" or ", ", ")
-            return phrases.ONE_OF + choices, phrases.CHOICE_MESSAGE
-        message = str(error["msg"])
-        if kind not in PHRASES:  # the application's own validator
-            message = message.removeprefix("Value error, ").removeprefix("Assertion failed, ")
-            phrase = context.get("expected") or phrases.checked(shape.expected)
-            scrub = self._secrets.scrub
-            return scrub(str(phrase), MAX_TEXT), scrub(message, MAX_TEXT)
-        phrase = PHRASES[kind]
-        if kind == "is_instance_of" and shape.expected != phrases.ANYTHING:
-            phrase = shape.expected  # parsed data meets this check where JSON meets the type's own
-        if "{" in phrase:
-            try:
-                phrase = phrase.format_map({k: _whole(v) for k, v in context.items()})
-            except KeyError:  # the application borrowed the name of this error type
-                phrase = phrases.checked(shape.expected)
-        if phrase in MESSAGES:
-            return phrase, MESSAGES[phrase]
-        # pydantic's message may give a secret's length, or quote a character of it.
-        return phrase, f"Expected {phrase}" if place.secret or shape.secret else message
+    def _list_waiting(self) -> None:
+        by_place: dict[tuple[Path, bool], list[Found]] = {}
+        for place, error in of_chosen_branches(self._waiting) if self._waiting else ():
+            path = place.path
+            if error["type"] in TAG_ERRORS and place.shape.tag:
+                path += place.shape.tag[-1]  # to merge with other branches' errors at the tag
+            by_place.setdefault((path, place.is_key), []).append((place, error))
+        self._waiting.clear()
+        for found in by_place.values():
+            self._list(found)
 
-    def _tag_words(self, place: Place) -> tuple[str, str]:
-        """Move from a tagged union to its tag, which is the value to repair."""
-        union = place.shape
-        tags = phrases.one_of(tag for tag, _ in union.branches)
-        if not union.tag:
-            return f"value whose kind is {tags}", "The kind of this value is not recognised"
-        members = [m for _, b in union.branches for m in b.members.get(union.tag[-1][0], ())]
-        place.enter(union.tag[::-1], Shape(secret=any(m.secret for m in members)), True)
-        if place.short:
-            return phrases.OBJECT, MESSAGES[phrases.OBJECT]
-        return tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE
-
-    def _actual(self, place: Place, error: Error) -> Any:
-        value = place.value
-        if value is ABSENT or (error["type"] in MISSING and not place.short):
-            return None
-        if place.secret or place.shape.secret:
-            return REDACTED
-        # Another branch of the union, or another name for the field, may call it a secret.
-        doubtful = self._shape.has_secrets and (
-            place.in_union or error["type"] == "extra_forbidden"
+    def _list(self, found: list[Found]) -> None:
+        """List one violation, for the errors that `found` has at one place."""
+        if self._listing.is_full:
+            self._listing.unlisted += 1
+            return
+        place, error = found[0]
+        if any(self._is_secret(*each) for each in found):
+            for other, _ in found:
+                other.secret = True
+            self._listing.include(secrets=[place.value])
+        # A recursive union repeats one error thousands of times.
+        distinct: dict[object, Found] = {}
+        for each in found:
+            distinct.setdefault((each[0].shape, each[1]["type"], str(each[1]["msg"])), each)
+        words = [self._words(*each) for each in distinct.values()]
+        expected = either(each.expected for each in words)
+        message = "; or: ".join(dict.fromkeys(each.message for each in words))
+        is_absent = place.value is ABSENT or (error["type"] in MISSING and not place.short)
+        path = self._rename(place.path) if self._rename else place.path
+        self._listing.add(
+            path[:1] if self._location else path,  # a parameter is named whole, even a list
+            Fixed(f"key: {expected}" if place.is_key else expected),
+            None if is_absent else place.value,
+            Fixed(message),
+            location=self._location,
+            secret=place.is_secret,
         )
-        if doubtful and value in self._secrets:
-            return REDACTED
-        return shown(value, self._shape.has_secrets)
+
+    def _words(self, place: Place, error: Error) -> Words:
+        kind, remembered = error["type"], place.shape.words
+        if kind in TAG_ERRORS and place.shape.branches:
+            return words_for_tag(place)
+        words = words_for(place, error, self._listing)
+        is_usual = words.is_stock and not (place.is_secret or place.short or place.is_key)
+        if is_usual and kind != "extra_forbidden" and len(remembered) < _MAX_REMEMBERED:
+            texts = words.expected[:MAX_TEXT], words.message[:MAX_TEXT]
+            remembered[error["msg"][:MAX_TEXT]] = kind, *texts
+        return words
+
+    def _is_secret(self, place: Place, error: Error) -> bool:
+        # Another branch of a union, or another name for the field, may call the value a secret.
+        doubtful = place.is_ambiguous or error["type"] == "extra_forbidden"
+        if doubtful and self._shape.has_secrets and not isinstance(place.value, dict | list):
+            return place.is_secret or not self._secrets.isdisjoint(hidden_in(place.value, True))
+        return place.is_secret
 
     @cached_property
-    def _secrets(self) -> Scrubber:
-        return Scrubber(secrets_in(self._shape, self._document, self._all_secret))
-
-
-def _whole(limit: object) -> object:
-    return int(limit) if isinstance(limit, float) and limit.is_integer() else limit
+    def _secrets(self) -> set[tuple[str, bool]]:
+        return set(hidden_in(list(secrets_in(self._shape, self._document, False)), True))

@@ -1,13 +1,15 @@
 """A pydantic core schema, reduced to what is needed to follow an error's `loc` through it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator, core_schema
 
+from skill_errors._core.choices import Choices
+from skill_errors._core.listing import escape
 from skill_errors._core.secrets import is_secret_name
-from skill_errors._core.violation import escape
 
 from .expected import ANYTHING, ARRAY, OBJECT, PHRASES, describe, either
 
@@ -35,15 +37,16 @@ class Shape:
     keys: "Shape | None" = None
     inner: "Shape | None" = None  # what a string of JSON holds
     branches: list[tuple[Any, "Shape"]] = field(default_factory=list)  # each adds a label to `loc`
-    rivals: list["Shape"] = field(default_factory=list)  # the branches that pydantic always tries
     options: list["Shape"] = field(default_factory=list)  # alternatives that add none
     tag: list[Path] | None = None  # where a tagged union finds its tag
+    literal_tag: Any = None  # the member whose `Literal` tells a plain union's objects apart
+    has_rivals: bool = False  # pydantic may take one value through several branches
+    validator: Callable[[], SchemaValidator] = field(init=False)  # of a union alone
     # The steps that hold no secret and that `loc` and the document name alike.
     plain_fields: dict[str, tuple[str, "Shape"]] = field(default_factory=dict)
     plain_items: "Shape | None" = None
-    # What has been worked out so far.
-    labels: dict[Any, list["Shape"]] = field(default_factory=dict)
-    words: dict[str, tuple[str, str]] = field(default_factory=dict)  # by pydantic's message
+    # By pydantic's message: the error's type, and our words for it.
+    words: dict[str, tuple[str, str, str]] = field(default_factory=dict)
     has_secrets: bool = False  # some type in the whole schema is secret
     may_explode: bool = False  # the whole schema is recursive, and has rivals
 
@@ -79,11 +82,34 @@ def shape_of(schema: Schema) -> Shape:
         shape.has_secrets = has_secrets
         if not shape.secret:
             _mark_plain_steps(shape)
-    for union in builder.smart_unions:
-        models = [branch for _, branch in union.branches if branch.members and not branch.is_array]
-        union.rivals = models if len(models) > 1 else []
-        root.may_explode |= builder.recursive and bool(union.rivals)
+        if shape.branches and not shape.tag:
+            _mark_union(shape)
+            root.may_explode |= builder.recursive and shape.has_rivals
     return root
+
+
+def _mark_union(union: Shape) -> None:
+    containers = [end for end in _ends(union, set()) if end.members or end.rest]
+    arrays = sum(end.is_array for end in containers)
+    union.has_rivals = max(arrays, len(containers) - arrays) > 1
+    objects = [end for end in containers if end.members and not end.is_array]
+    # The best tag is the `Literal` member that differs among the most branches.
+    most = 1
+    for name in objects[0].members if objects else ():
+        phrases = [end.members[name][0].shape.expected for end in objects if name in end.members]
+        everywhere = len(phrases) == len(objects) and all(isinstance(p, Choices) for p in phrases)
+        if everywhere and len(set(phrases)) > most:
+            union.literal_tag, most = name, len(set(phrases))
+
+
+def _ends(shape: Shape, seen: set[Shape]) -> Iterator[Shape]:
+    """Give the branches of a union, and of the unions directly inside it."""
+    if shape not in seen:
+        seen.add(shape)
+        if not shape.branches:
+            yield shape
+        for _, branch in shape.branches:
+            yield from _ends(branch, seen)
 
 
 def _mark_plain_steps(shape: Shape) -> None:
@@ -98,7 +124,6 @@ def _mark_plain_steps(shape: Shape) -> None:
 class _Builder:
     def __init__(self) -> None:
         self.shapes: dict[tuple[int, bool, str | None], Shape] = {}
-        self.smart_unions: list[Shape] = []
         self.recursive = False
         self._unfinished: set[Shape] = set()
         self._definitions: dict[str, Any] = {}
@@ -145,12 +170,12 @@ class _Builder:
         def build(inner: Schema | None) -> Shape:
             return self.build(inner, config) if inner else Shape()
 
+        shape.validator = cache(partial(self._validator, schema, config))
         match schema["type"]:
             case "union":
-                if schema.get("mode", "smart") == "smart":
-                    self.smart_unions.append(shape)
                 for choice, label in map(_choice, schema["choices"]):
-                    shape.branches.append((label or self._label(choice, config), build(choice)))
+                    label = label or self._validator(choice, config).title  # pydantic's name for it
+                    shape.branches.append((label, build(choice)))
             case "tagged-union":
                 shape.branches = [(tag, build(item)) for tag, item in schema["choices"].items()]
                 shape.tag = _alias_paths(schema["discriminator"])
@@ -200,11 +225,10 @@ class _Builder:
             if all(other.loc != member.loc for other in shape.members.get(member.loc[0], ())):
                 _add(shape, member)
 
-    def _label(self, choice: Schema, config: Schema) -> str:
-        """Ask pydantic what it calls a branch."""
-        whole = core_schema.definitions_schema(choice, list(self._definitions.values()))
+    def _validator(self, part: Schema, config: Schema) -> SchemaValidator:
+        whole = core_schema.definitions_schema(part, list(self._definitions.values()))
         untitled: Any = {name: value for name, value in config.items() if name != "title"}
-        return SchemaValidator(whole, untitled).title
+        return SchemaValidator(whole, untitled)
 
 
 def _add(shape: Shape, member: Member) -> None:

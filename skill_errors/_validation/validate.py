@@ -1,17 +1,19 @@
 """Validating a caller's document against a type, and a descriptor against the protocol."""
 
 import json
+import marshal
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from pydantic_core import ValidationError, from_json
+from pydantic_core import ValidationError, from_json, to_json
 
 from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.listing import Listing
 from skill_errors._core.version import VERSION, check_version
-from skill_errors._core.violation import Violation
 
-from .document_errors import EMPTY, invalid, json_fault, too_many, unreadable
+from .document_errors import EMPTY, invalid, json_fault, refused_whole, too_many, unreadable
 from .report import Report
 from .shape import Shape, shape_of
 from .work_limit import is_too_costly
@@ -24,6 +26,11 @@ T = TypeVar("T")
 _TEXT = (bytes, str, bytearray)
 _MAX_DESCRIPTOR = 1024 * 1024
 _DESCRIPTOR_FAILED = "Skill descriptor validation failed"
+_TOO_COSTLY = (
+    "Checking this document would take too long, because each level of it is tried against "
+    "several branches of a union. Nest it less deeply, or ask the provider to give that union "
+    "a discriminator"
+)
 
 
 class _Checker:
@@ -44,10 +51,11 @@ class _Checker:
     def error(
         self, failure: ValidationError, document: Any, message: str | None = None
     ) -> SkillValidationError:
-        violations = too_many(failure.error_count()) or Report(self.shape, document).violations(
-            failure.errors(include_url=False)
-        )
-        return invalid(violations, message)
+        if error := too_many(failure.error_count(), message):
+            return error
+        listing = Listing()
+        Report(listing, self.shape, document).add(failure.errors(include_url=False))
+        return invalid(listing, message)
 
 
 @lru_cache(maxsize=1024)
@@ -68,19 +76,23 @@ def validate(model: type[T], data: object) -> T: ...
 @overload
 def validate(model: object, data: object) -> Any: ...
 def validate(model: object, data: object) -> Any:
-    """Return `data` as a `model`, or raise `SkillValidationError` with every violation.
+    """Check a caller's document against a type, and return it as that type.
 
-    `model` is any type that pydantic knows. Bytes and text are read as JSON; anything else
-    counts as parsed already.
+    Args:
+        model: Any type that pydantic knows, or a `TypeAdapter`.
+        data: JSON, as bytes or text, or data that is parsed already. Parsed JSON gives the same
+            result as its bytes.
+
+    Raises:
+        SkillValidationError: The document is not valid. The error lists every violation.
     """
     checker = _checker(model)
-    text = _decode(data) if isinstance(data, _TEXT) else None
+    text = _decode(data) if isinstance(data, _TEXT) else _as_json(data)
     if checker.may_explode:
         document = data if text is None else _parse(text, allow_nan=True)
-        if is_too_costly(checker.shape, document, _size(data)):
-            message = "The document is nested too deeply: it could have too many errors to list"
-            violation = Violation("", "less deeply nested value", document, message)
-            raise SkillValidationError(violations=[violation])
+        size = len(encode(data) if text is None else text)
+        if is_too_costly(checker.shape, document, size, is_json=text is not None):
+            raise refused_whole("less deeply nested value", document, _TOO_COSTLY)
     try:
         if text is None:
             return checker.adapter.validator.validate_python(data)
@@ -95,16 +107,21 @@ def validate(model: object, data: object) -> Any:
 
 
 def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> "Descriptor":
-    """Return a skill's descriptor as a typed model. `document` is JSON or parsed data.
+    """Check a skill's descriptor, and return it as a typed model.
 
-    Raises `VersionIncompatibleError`, with `upgrade_url`, for another major version of the
-    protocol, and `SkillValidationError` with every violation for any other fault.
+    Args:
+        document: JSON, as bytes or text, or parsed JSON, of up to 1 MiB.
+        upgrade_url: Where to read about upgrading, for the error about another major version.
+
+    Raises:
+        VersionIncompatibleError: It follows another major version of the protocol.
+        SkillValidationError: It has any other fault. The error lists every violation.
     """
     from skill_errors._core.descriptor import Descriptor  # building the models is slow
 
     if _size(document) > _MAX_DESCRIPTOR:
-        violation = Violation("", "document of at most 1 MiB", None, "The descriptor is too large")
-        raise SkillValidationError(_DESCRIPTOR_FAILED, violations=[violation])
+        why = "The descriptor is too large"
+        raise refused_whole("document of at most 1 MiB", None, why, _DESCRIPTOR_FAILED)
     if isinstance(document, _TEXT):
         text = _decode(document, _DESCRIPTOR_FAILED)
         document = _parse(text, _DESCRIPTOR_FAILED, allow_nan=False)
@@ -124,6 +141,16 @@ def _size(document: object) -> int:
     if isinstance(document, str):
         return len(document[: _MAX_DESCRIPTOR + 1].encode(errors="replace"))
     return len(document if isinstance(document, _TEXT) else encode(document))
+
+
+def _as_json(data: Any) -> str | None:
+    """Write parsed JSON as text again, since pydantic's strict types read only that as JSON."""
+    with suppress(ValueError):
+        marshal.dumps(data)  # the quickest proof that there are only built-in types here
+        text = to_json(data)
+        if from_json(text) == data:  # or else it has tuples, sets, bytes or NaN
+            return text.decode()
+    return None
 
 
 def _decode(data: bytes | bytearray | str, message: str | None = None) -> str:

@@ -1,13 +1,18 @@
 import pytest
 from django import forms
 from django.core import exceptions as django_exceptions
+from django.db import models
+from django.urls import path
 
 import sites
 from sites import drf_site
 
 # isort: split
-from rest_framework import exceptions, serializers
+import django_filters.rest_framework as filters
+from djangorestframework_camel_case import parser as camel_case
+from rest_framework import exceptions, parsers, serializers, views
 
+from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors.django import validation_error
 from support import SECRET, brief, raises, sent
 
@@ -35,13 +40,36 @@ class Order(serializers.Serializer):
         raise serializers.ValidationError("Taken")
 
 
-def violations(serializer, source="data", **request):
+def details(check, method="POST", view=None, middleware=(), **request):
     def post(self, request):
-        serializer(data=getattr(request, source)).is_valid(raise_exception=True)
+        check(request)
 
-    response = drf_site(post).post(**request)
+    api = type("View", (views.APIView,), {"get": post, "post": post, **(view or {})})
+    site = sites.django_site(
+        [path("run", api.as_view())], middleware=[sites.MIDDLEWARE, *middleware]
+    )
+    response = site.request(method, "/run", **request)
     assert (response.status_code, SECRET in response.text) == (400, False)
-    return error(response)["details"]["violations"]
+    return error(response)["details"]
+
+
+def violations(serializer, source=lambda request: request.data, **request):
+    def check(request):
+        serializer(data=source(request)).is_valid(raise_exception=True)
+
+    return details(check, **request)["violations"]
+
+
+def located(listed):
+    return [(v["field"], v["actual"], v.get("in")) for v in listed]
+
+
+def serializer_of(**fields):
+    return type("Made", (serializers.Serializer,), fields)
+
+
+def quote(value):
+    raise serializers.ValidationError(f"{value} is refused")
 
 
 def test_a_serializers_errors_have_true_pointers():
@@ -72,8 +100,160 @@ def test_serializers_on_lists_forms_and_queries():
         ("/0/quantity", "integer", None)
     ]
     assert brief(violations(Line, data={"quantity": "x"})) == [("/quantity", "integer", "x")]
-    (violation,) = violations(Line, "query_params", params={"quantity": "x"})
-    assert (violation["field"], violation["actual"], violation["in"]) == ("/quantity", "x", "query")
+
+
+def query_dict(request):
+    return request.query_params.dict()
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+@pytest.mark.parametrize("source", [lambda r: r.query_params, lambda r: r.GET.copy(), query_dict])
+def test_a_serializer_that_is_given_the_query(method, source):
+    listed = violations(Line, source, method=method, params={"quantity": "x"})
+    assert located(listed) == [("/quantity", "x", "query")]
+
+
+def test_the_query_is_told_from_a_body_that_is_like_it():
+    same = {"quantity": "x"}
+    assert located(violations(Line, params=same, json=same)) == [("/quantity", "x", None)]
+    inner = violations(Line, lambda r: r.data["a"], params={"quantity": 1}, json={"a": same})
+    assert located(inner) == [("/quantity", "x", None)]
+    assert located(violations(Line, method="GET")) == [("/quantity", None, None)]
+    assert located(violations(Line, json={})) == [("/quantity", None, None)]
+    assert located(violations(Line, query_dict, method="GET")) == [("/quantity", None, "query")]
+    assert located(violations(Line, lambda _: same, method="GET")) == [("/quantity", "x", None)]
+
+
+class Row(models.Model):
+    class Meta:
+        app_label = "violations"
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_django_filter_blames_the_query(method):
+    class View:
+        filterset_fields = ["id"]
+
+    def check(request):
+        filters.DjangoFilterBackend().filter_queryset(request, Row.objects.all(), View())
+
+    listed = details(check, method, params={"id": "abc"})["violations"]
+    assert located(listed) == [("/id", "abc", "query")]
+
+
+class Account(serializers.Serializer):
+    count = serializers.IntegerField()
+    word = serializers.CharField(style={"input_type": "password"}, validators=[quote])
+
+
+def test_nested_form_data_gives_what_json_does():
+    order = serializer_of(
+        lines=Account(many=True),
+        main=Account(),
+        tags=serializers.ListField(child=serializers.IntegerField()),
+    )
+    line = {"count": "few", "word": SECRET}
+    body = {"lines": [line], "main": line, "tags": ["1", "x"]}
+    form = {f"{prefix}{name}": v for prefix in ("lines[0]", "main.") for name, v in line.items()}
+    form |= {"tags": ["1", "x"]}
+    listed = violations(order, data=form, files={"file": b""})
+    assert listed == violations(order, json=body)
+    assert [v["actual"] for v in listed] == ["few", "[redacted]", "few", "[redacted]", "x"]
+    many = violations(lambda data: Account(data=data, many=True), data={"[0]count": "few"})
+    assert located(many) == [("/0/count", "few", None), ("/0/word", None, None)]
+
+
+Booking = serializer_of(
+    guest_count=serializers.IntegerField(),
+    room_list=serializer_of(bed_count=serializers.IntegerField())(many=True),
+)
+CAMEL = {"parser_classes": [camel_case.CamelCaseJSONParser, parsers.FormParser]}
+
+
+def test_pointers_keep_the_callers_camel_case():
+    body = {"guestCount": "many", "roomList": [{}]}
+    assert located(violations(Booking, view=CAMEL, json=body)) == [
+        ("/guestCount", "many", None),
+        ("/roomList/0/bedCount", None, None),
+    ]
+    form = {"parser_classes": [camel_case.CamelCaseMultiPartParser]}
+    listed = violations(Booking, view=form, data={"guestCount": "many"}, files={"file": b""})
+    assert listed[0]["field"] == "/guestCount"
+    assert violations(Booking, view=CAMEL, data={"guest_count": "a"})[0]["field"] == "/guest_count"
+
+
+def test_a_key_that_came_in_snake_case_stays_so():
+    def data(request):
+        return request.body and request.data  # in DRF 3.16, parsing uses the body up
+
+    listed = violations(Booking, data, view=CAMEL, json={"guest_count": "many"})
+    assert [v["field"] for v in listed] == ["/guest_count", "/roomList"]
+
+
+def test_the_query_keeps_its_camel_case():
+    middleware = ["djangorestframework_camel_case.middleware.CamelCaseMiddleWare"]
+    listed = violations(Booking, query_dict, middleware=middleware, params={"guestCount": "many"})
+    assert located(listed) == [("/guestCount", "many", "query"), ("/roomList", None, "query")]
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "expected"),
+    [
+        (serializers.CharField(), "", "length of at least 1"),
+        (serializers.EmailField(), "a", "string (email format)"),
+        (serializers.DateField(), "2024-13-45", "string (date format)"),
+        (serializers.DecimalField(2, 0), 123, "number of at most 2 digits"),
+        (serializers.IntegerField(max_value=1), 2, "at most 1"),
+        (serializers.IntegerField(validators=[quote]), 2, "integer (see message)"),
+        (serializers.IntegerField(), None, "integer"),
+        (serializers.ChoiceField(["a, b", "c"]), "a", 'one of: "a, b", "c"'),
+    ],
+)
+def test_what_each_field_expects(field, value, expected):
+    listed = violations(serializer_of(x=field), json={"x": value})
+    assert brief(listed) == [("/x", expected, value)]
+
+
+def test_rows_and_files_are_not_listed_as_choices(tmp_path):
+    (tmp_path / SECRET).touch()
+    rows = Row.objects.all()  # there is no such table, so reading it would be a crash
+    related = serializer_of(
+        one=serializers.PrimaryKeyRelatedField(queryset=rows),
+        many=serializers.SlugRelatedField("id", queryset=rows, many=True),
+        file=serializers.FilePathField(tmp_path),
+    )
+    listed = violations(related, json={"one": True, "many": 1})
+    assert [v["expected"] for v in listed] == ["valid value (see message)", "array", "any value"]
+
+    class Form(forms.Form):
+        one = forms.ModelChoiceField(rows)
+        many = forms.ModelMultipleChoiceField(rows)
+        filtered = filters.ModelChoiceFilter(queryset=rows).field
+
+    form = Form({"one": "a", "filtered": "a"})
+    assert [v.expected for v in validation_error(form).violations] == ["any value"] * 3
+
+
+def test_a_long_key_is_not_repeated_and_violations_past_the_limit_are_only_counted(monkeypatch):
+    worded, words = [], CodedMessages.words
+    monkeypatch.setattr(CodedMessages, "words", lambda *a: worded.append(1) or words(*a))
+    items = serializers.ListField(child=serializers.ChoiceField(["a"]))
+    body = {"x": {"k" * 400_000: list(range(5000))}}
+
+    def check(request):
+        serializer_of(x=serializers.DictField(child=items))(data=request.data).is_valid(
+            raise_exception=True
+        )
+
+    found = details(check, json=body)
+    assert (found["total"], found["violations"][0]["field"], len(worded)) == (5000, "/x", 1000)
+
+
+def test_many_passwords_with_one_prefix_are_all_taken_out():
+    words = [SECRET + "x" * n for n in range(600)]
+    order = serializer_of(lines=Account(many=True))
+    listed = violations(order, json={"lines": [{"count": 1, "word": word} for word in words]})
+    assert [v["message"] for v in listed[:400]] == ["[redacted] is refused"] * 400
 
 
 @pytest.mark.parametrize(
@@ -83,6 +263,17 @@ def test_a_validation_error_raised_by_hand(detail, expected):
     response = drf_site(raises(exceptions.ValidationError(detail))).post(json={"a": {"b": 1}})
     (violation,) = error(response)["details"]["violations"]
     assert (violation["field"], violation["actual"], violation["message"]) == (*expected, "Bad")
+
+
+def test_errors_below_a_scalar_are_put_at_that_scalar():
+    found = details(raises(exceptions.ValidationError({"a": {"b": "Bad"}})), json={"a": "xyz"})
+    assert located(found["violations"]) == [("/a", "xyz", None)]
+
+
+def test_a_body_that_cannot_be_parsed_does_not_hide_an_error_raised_by_hand():
+    request = {"content": b"{", "headers": {"Content-Type": "application/json"}}
+    found = details(raises(exceptions.ValidationError({"a": "Bad"})), **request)
+    assert located(found["violations"]) == [("/a", None, None)]
 
 
 class SignUp(forms.Form):
@@ -107,6 +298,7 @@ def test_a_forms_errors_become_violations():
         ("/p-pin", "length of at least 99", "[redacted]"),
         ("", "object (see message)", "object"),
     ]
+    assert violations[-2]["message"] == "Expected length of at least 99"
     assert violations[-1]["message"] == "[redacted] is too weak"
 
 

@@ -143,7 +143,14 @@ def test_both_editions_and_status_documents_are_read():
         None,
     )
     for details, read in [
-        ([{"path": "/a", "message": "m"}], {"violations": [{"field": "/a", "message": "m"}]}),
+        (
+            [{"path": "/a", "message": "m"}],
+            {
+                "violations": [
+                    {"field": "/a", "expected": "valid value", "actual": None, "message": "m"}
+                ]
+            },
+        ),
         ([1, 2], {"errors": [1, 2]}),
         ("text", {"value": "text"}),
     ]:

@@ -64,7 +64,7 @@ FORBID = ConfigDict(extra="forbid")
 
 
 def model(hint, base=None, **field):
-    return create_model("M", __base__=base, pin=(hint, Field(**field)))
+    return create_model("M", __base__=base, code=(hint, Field(**field)))
 
 
 # Each gives a type and a faulty document, from a secret name and a secret.
@@ -74,26 +74,26 @@ PLANTS = [
     lambda name, s: (create_model("M", password=(int, Field(alias="p"))), {"p": s}),
     lambda name, s: (model(int), {name: s}),
     lambda name, s: (create_model("M", __config__=FORBID), {name: s}),
-    lambda name, s: (model(SecretStr, min_length=999), {"pin": s}),
-    lambda name, s: (model(SecretBytes, min_length=999), {"pin": s}),
-    lambda name, s: (model(Secret[int]), {"pin": s}),
-    lambda name, s: (model(list[SecretStr]), {"pin": s}),
-    lambda name, s: (model(dict[str, SecretStr]), {"pin": s}),
+    lambda name, s: (model(SecretStr, min_length=999), {"code": s}),
+    lambda name, s: (model(SecretBytes, min_length=999), {"code": s}),
+    lambda name, s: (model(Secret[int]), {"code": s}),
+    lambda name, s: (model(list[SecretStr]), {"code": s}),
+    lambda name, s: (model(dict[str, SecretStr]), {"code": s}),
     lambda name, s: (create_model("M", __config__=HIDE, n=int), {"n": s}),
-    lambda name, s: (model(int | Annotated[SecretStr, Field(min_length=999)]), {"pin": s}),
-    lambda name, s: (model(int) | create_model("N", pin=SecretStr, b=int), {"pin": s}),
+    lambda name, s: (model(int | Annotated[SecretStr, Field(min_length=999)]), {"code": s}),
+    lambda name, s: (model(int) | create_model("N", code=SecretStr, b=int), {"code": s}),
     lambda name, s: (
-        create_model("M", __config__=FORBID, pin=(SecretStr, Field(alias="P"))),
-        {"pin": s},
+        create_model("M", __config__=FORBID, code=(SecretStr, Field(alias="P"))),
+        {"code": s},
     ),
-    lambda name, s: (model(Annotated[SecretStr, AfterValidator(quote)]), {"pin": s}),
-    lambda name, s: (model(Annotated[SecretStr, BeforeValidator(quote)]), {"pin": s}),
+    lambda name, s: (model(Annotated[SecretStr, AfterValidator(quote)]), {"code": s}),
+    lambda name, s: (model(Annotated[SecretStr, BeforeValidator(quote)]), {"code": s}),
     lambda name, s: (model(Annotated[Any, AfterValidator(quote)], alias=name), {name: [s]}),
-    lambda name, s: (model(SecretStr, Quoting), {"pin": s}),
+    lambda name, s: (model(SecretStr, Quoting), {"code": s}),
     lambda name, s: (Quoting, {"a": [{name: s}]}),
     lambda name, s: (model(Cat | Dog, discriminator="kind", alias=name), {name: {"kind": s}}),
-    lambda name, s: (model(Json[Cat]), {"pin": json.dumps({name: s})}),
-    lambda name, s: (model(model(SecretStr)), {"pin": json.dumps({"pin": s})}),
+    lambda name, s: (model(Json[Cat]), {"code": json.dumps({name: s})}),
+    lambda name, s: (model(model(SecretStr)), {"code": json.dumps({"code": s})}),
 ]
 NESTS = [
     lambda hint, doc: (list[hint], [doc]),
@@ -142,22 +142,9 @@ def test_the_rest_of_a_message_is_kept():
 
 
 def test_a_missing_secret_is_null():
-    assert faults(model(SecretStr), {}) == [("/pin", "string", None)]
-
-
-@pytest.mark.parametrize(
-    ("url", "actual"),
-    [
-        (f"redis://:{SECRET}@host:99999/0", "redis://host:99999/0"),
-        (f"https://host/a?b=1&api_key={SECRET}", "https://host/a"),
-        (f"see https://user:{SECRET}@host/a", "see https://host/a"),
-        ("https://host/a?page=1", "https://host/a?page=1"),
-    ],
-)
-def test_a_url_is_shown_without_its_secrets(url, actual):
-    assert faults(list[int], [url]) == [("/0", "integer", actual)]
+    assert faults(model(SecretStr), {}) == [("/code", "string", None)]
 
 
 def test_a_stock_message_tells_nothing_of_a_secret():
-    (violation,) = refusal(model(SecretStr, min_length=8), {"pin": "at"}).details["violations"]
+    (violation,) = refusal(model(SecretStr, min_length=8), {"code": "at"}).details["violations"]
     assert violation["message"] == "Expected length of at least 8"

@@ -1,142 +1,114 @@
-"""Violations from the errors of Django's forms and models, and of DRF's serializers."""
+"""Violations from the errors of Django's forms and models."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
+from skill_errors._core.choices import one_of
+from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillValidationError
-from skill_errors._core.secrets import REDACTED, Scrubber
-from skill_errors._core.violation import MAX_TEXT, escape, wire_form
-from skill_errors._validation import expected as phrases
+from skill_errors._core.listing import Fixed
 from skill_errors._validation.document_errors import invalid
-from skill_errors._validation.expected import PHRASES
-from skill_errors._validation.locate import ABSENT, secrets_in, value_at
-from skill_errors._validation.shape import Shape
+from skill_errors._validation.expected import checked
+from skill_errors._validation.field_errors import (
+    MISSING,
+    Library,
+    fits,
+    limit_phrase,
+    list_errors,
+    type_phrase,
+)
 
-# The two libraries name their fields and their error codes alike. The nearest class decides.
-_FIELDS = {
-    "BooleanField": PHRASES["bool"],
-    "IntegerField": PHRASES["int"],
-    "FloatField": PHRASES["float"],
-    "DecimalField": PHRASES["decimal"],
-    "CharField": PHRASES["str"],
-    "EmailField": "string (email format)",
-    "RegexField": phrases.checked(PHRASES["str"]),
-    "SlugField": phrases.checked(PHRASES["str"]),
-    "URLField": PHRASES["url"],
-    "UUIDField": PHRASES["uuid"],
-    "DateField": PHRASES["date"],
-    "TimeField": PHRASES["time"],
-    "DateTimeField": PHRASES["datetime"],
-    "DurationField": PHRASES["timedelta"],
-    "FileField": "file",
-    "ListField": phrases.ARRAY,
-    "ListSerializer": phrases.ARRAY,
-    "DictField": phrases.OBJECT,
-    "Serializer": phrases.OBJECT,
-    "BaseForm": phrases.OBJECT,
-}
+# For these codes, the field has an attribute of the same name that holds the limit.
 _LIMITS = {
-    "min_value": "at least {}",
-    "max_value": "at most {}",
-    "min_length": "length of at least {}",
-    "max_length": "length of at most {}",
-    "max_digits": "number of at most {} digits",
+    "min_value": "greater_than_equal",
+    "max_value": "less_than_equal",
+    "min_length": "too_short",
+    "max_length": "too_long",
+    "max_digits": "decimal_max_digits",
 }
 _TYPE_CODES = ("required", "null", "invalid_choice", "not_a_list", "not_a_dict")
-
-
-class Fault(NamedTuple):
-    """One complaint, with the form or serializer field that made it, if that is known."""
-
-    path: tuple[Any, ...]
-    code: str | None
-    message: str
-    field: Any
+_CHOICES = ("django.ChoiceField", "rest_framework.ChoiceField")
+# Their choices are rows of the database or files on the server, which the caller may not list.
+_PRIVATE_CHOICES = (
+    "django.ModelChoiceField",
+    "django.FilePathField",
+    "rest_framework.FilePathField",
+)
 
 
 def validation_error(source: Any, data: Any = None) -> SkillValidationError:
     """Turn a bound form's errors, or Django's `ValidationError`, into a `SkillValidationError`.
 
-    With a `ValidationError`, pass the caller's `data` to have `actual` filled in.
+    Args:
+        source: A form that is not valid, or a `ValidationError`.
+        data: With a `ValidationError`, what the caller sent. It fills in `actual`.
     """
     if isinstance(source, ValidationError):
-        return from_faults(list(_error_faults(source)), data, [])
-    document = {source.add_prefix(name): source[name].data for name in source.fields}
-    passwords = [source[name].data for name in source.fields if is_password(source.fields[name])]
-    return from_faults(list(_form_faults(source)), document, passwords)
+        errors = source.update_error_dict({})
+        return invalid(list_errors(_Form({}), None, data, _messages(errors)))
+    names = {name: source.add_prefix(name) for name in source.fields}
+    fields = {names[name]: field for name, field in source.fields.items()}
+    document = {names[name]: source[name].data for name in names}
+    errors = {names.get(name, name): listed for name, listed in source.errors.as_data().items()}
+    return invalid(list_errors(_Form(fields), source, document, _messages(errors)))
 
 
-def from_faults(
-    faults: list[Fault], document: Any, passwords: list[Any], location: str | None = None
-) -> SkillValidationError:
-    """Make the error. `passwords` are values that are secret whatever their names."""
-    secrets = Scrubber([*secrets_in(Shape(), document, False), *passwords])
-    hidden = Scrubber(passwords)
+class CodedMessages(Library):
+    """Messages that have a `code`. DRF gives its fields and codes the names that Django does."""
 
-    @cache
-    def words(code: str | None, message: str, field: Any) -> tuple[str, str]:
-        text = phrases.MISSING_MESSAGE if code == "required" else secrets.scrub(message, MAX_TEXT)
-        return _expected(code, message, field), text
-
-    violations = []
-    for path, code, message, field in faults:
-        actual = value_at(document, path)
-        if actual is ABSENT or code == "required":
-            actual = None
-        elif passwords and actual in hidden:
-            actual = REDACTED
-        pointer = "".join(map(escape, path[:1] if location else path))
-        expected, message = words(code, message, field)
-        violations.append(wire_form(pointer, expected, actual, message, location))
-    return invalid(violations)
-
-
-def is_password(field: Any) -> bool:
-    """Tell whether a form's or a serializer's field is shown as a password box."""
-    input_type = getattr(getattr(field, "widget", None), "input_type", None)
-    return "password" in (input_type, getattr(field, "style", {}).get("input_type"))
-
-
-def _error_faults(error: ValidationError) -> Iterator[Fault]:
-    by_name = error.error_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: [error]}
-    for name, errors in by_name.items():
-        for single in ValidationError(errors).error_list:
-            path = () if name == NON_FIELD_ERRORS else (name,)
-            yield Fault(
-                path,
-                "required" if single.code == "blank" else single.code,
-                single.messages[0],
-                None,
-            )
-
-
-def _form_faults(form: Any) -> Iterator[Fault]:
-    for fault in _error_faults(ValidationError(form.errors.as_data())):
-        if fault.path:
-            name = fault.path[0]
-            yield fault._replace(path=(form.add_prefix(name),), field=form.fields.get(name))
+    def words(self, field: Any, message: Any) -> tuple[str, str]:
+        code, text = getattr(message, "code", None), str(message)
+        templates = getattr(field, "error_messages", {})
+        template = str(templates.get(code, ""))
+        if code in _LIMITS and (limit := getattr(field, code, None)) is not None:
+            expected = limit_phrase(_LIMITS[code], limit)
+        elif code in ("blank", "empty"):
+            expected = limit_phrase("too_short", 1)
+        # "invalid" is the code for a wrong type, and the default of a validator's own errors too.
+        elif code in _TYPE_CODES or (
+            code == "invalid" and (text == template or fits(text, template))
+        ):
+            expected = _accepted(field)
         else:
-            yield fault._replace(field=form)
+            expected = checked(_accepted(field))
+        return expected, MISSING if code == "required" else Fixed(
+            text
+        ) if text == template else text
 
 
-def _expected(code: str | None, message: str, field: Any) -> str:
-    limit = getattr(field, code, None) if code in _LIMITS else None
-    if code and limit is not None:
-        return _LIMITS[code].format(limit)
-    if code in ("blank", "empty"):
-        return _LIMITS["min_length"].format(1)
-    names = [cls.__name__ for cls in type(field).__mro__]
-    phrase = next((_FIELDS[name] for name in names if name in _FIELDS), phrases.ANYTHING)
-    # A model's choices are rows of the database, which the caller may not be allowed to list.
-    if "ChoiceField" in names and "ModelChoiceField" not in names:
-        phrase = phrases.one_of(_choices(field.choices))
-    # "invalid" is the code for a wrong type, and the default of a validator's own errors too.
-    stock = getattr(field, "error_messages", {}).get("invalid", "\0")
-    wrong_type = message.startswith(str(stock).partition("{")[0])
-    return phrase if wrong_type or code in _TYPE_CODES else phrases.checked(phrase)
+class _Form(CodedMessages):
+    whole = (NON_FIELD_ERRORS,)
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self._fields = fields
+
+    def child(self, field: Any, key: Any) -> Any:
+        return self._fields.get(key) if hasattr(field, "add_prefix") else None
+
+    def is_password(self, field: Any) -> bool:
+        return getattr(getattr(field, "widget", None), "input_type", None) == "password"
+
+
+class _Message(str):
+    code: str | None
+
+
+def _messages(errors: Mapping[str, list[ValidationError]]) -> dict[str, list[_Message]]:
+    return {name: [_message(error) for error in listed] for name, listed in errors.items()}
+
+
+def _message(error: ValidationError) -> _Message:
+    message = _Message(error.messages[0])
+    message.code = "required" if error.code == "blank" else error.code  # a model's word for it
+    return message
+
+
+def _accepted(field: Any) -> str:
+    if is_a(field, *_CHOICES) and not is_a(field, *_PRIVATE_CHOICES):
+        return one_of(choice for choice in _choices(field.choices) if choice not in ("", None))
+    return type_phrase(field)
 
 
 def _choices(choices: Any) -> Iterator[Any]:

@@ -1,74 +1,102 @@
 """Violations from a serializer's errors."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from django.http import QueryDict
-from rest_framework import exceptions
+from django.core.exceptions import NON_FIELD_ERRORS
+from rest_framework.fields import empty
 from rest_framework.settings import api_settings
+from rest_framework.utils.html import parse_html_list
 
-from skill_errors._adapters.django.forms import Fault, from_faults, is_password
+from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors._core.errors import SkillError
+from skill_errors._validation.document_errors import invalid
+from skill_errors._validation.field_errors import list_errors
+
+from .camel_case import renamer
+
+_WITHOUT_BODY = ("GET", "HEAD", "DELETE")
 
 
 def validation_error(detail: Any, request: Any) -> SkillError:
+    """Make the error for the `detail` of DRF's `ValidationError`."""
     serializer = getattr(detail, "serializer", None)
-    document = getattr(serializer, "initial_data", None)
-    if serializer is None:
-        try:
-            document = request.data
-        except exceptions.APIException:
-            document = None
-    location = "query" if document is request.query_params else None
-    if isinstance(document, QueryDict):
-        fields = getattr(serializer, "fields", {})
-        document = {
-            name: values if hasattr(fields.get(name), "child") else values[-1]
-            for name, values in document.lists()
-        }
-    faults = list(_faults(detail, (), serializer))
-    return from_faults(faults, document, _passwords(serializer, [document]), location)
+    if serializer is None:  # raised by hand, or by django-filter
+        in_query = _blames_query(detail, request)
+        document = request.query_params if in_query else _body(request)
+    else:
+        document = getattr(serializer, "initial_data", None)
+        in_query = _is_query(document, request)
+    library = _Serializers()
+    library.rename = renamer(request, in_query)
+    location = "query" if in_query else None
+    return invalid(
+        list_errors(library, serializer, _nested(serializer, document), detail, location)
+    )
 
 
-def _faults(detail: Any, path: tuple[Any, ...], field: Any) -> Iterator[Fault]:
-    """Walk DRF's nested errors beside the serializer."""
-    if isinstance(detail, dict):
-        for key, inner in detail.items():
-            if key in (api_settings.NON_FIELD_ERRORS_KEY, "__all__"):
-                yield from _faults(inner, path, field)
-            else:
-                yield from _faults(inner, (*path, key), _child(field, key))
-        return
-    for index, inner in enumerate([detail] if isinstance(detail, str) else detail):
-        if isinstance(inner, str):
-            yield Fault(path, getattr(inner, "code", None), str(inner), field)
-        else:
-            yield from _faults(inner, (*path, index), _child(field, index))
+class _Serializers(CodedMessages):
+    lists_hold_items = True
+
+    def __init__(self) -> None:
+        self.whole = (api_settings.NON_FIELD_ERRORS_KEY, NON_FIELD_ERRORS)
+
+    def child(self, field: Any, key: Any) -> Any:
+        if hasattr(field, "child"):
+            return field.child
+        return getattr(field, "fields", {}).get(key)
+
+    def is_password(self, field: Any) -> bool:
+        return bool(getattr(field, "style", {}).get("input_type") == "password")
 
 
-def _passwords(field: Any, values: list[Any]) -> list[Any]:
-    """Find what was sent for the password fields at or below `field`, which was sent `values`."""
-    if not values or is_password(field):
-        return values
-    if hasattr(field, "child"):
-        containers = (
-            v.values() if isinstance(v, dict) else v for v in values if isinstance(v, dict | list)
+def _body(request: Any) -> Any:
+    # The view may never have read the body, so a parser may fail now, in any way.
+    with suppress(Exception):
+        return request.data
+    return None
+
+
+def _blames_query(detail: Any, request: Any) -> bool:
+    """Tell whether errors that have no serializer are about the query."""
+    if not isinstance(detail, dict):
+        return False
+    body = _body(request)
+    if isinstance(body, Mapping) and any(name in body for name in detail):
+        return False
+    return request.method in _WITHOUT_BODY or any(name in request.query_params for name in detail)
+
+
+def _is_query(document: Any, request: Any) -> bool:
+    """Tell whether a serializer was given the query, or a copy of some of it."""
+    query = request.query_params
+    if document is query:
+        return True
+    if not isinstance(document, Mapping):
+        return False
+    if request.method in _WITHOUT_BODY:
+        copied = not document or any(name in query for name in document)
+    else:
+        copied = bool(document) and all(
+            name in query and document[name] in (query[name], query.getlist(name))
+            for name in document
         )
-        return _passwords(field.child, list(chain.from_iterable(containers)))
-    return [
-        password
-        for name, inner in getattr(field, "fields", {}).items()
-        for password in _passwords(
-            inner, [v[name] for v in values if isinstance(v, dict) and name in v]
-        )
-    ]
+    return copied and document is not _body(request)
 
 
-def _child(field: Any, key: Any) -> Any:
-    if hasattr(field, "child"):
-        return field.child
-    try:
-        return field.fields[key]
-    except (AttributeError, KeyError):
-        return None
+def _nested(field: Any, value: Any) -> Any:
+    """Lay out a form's flat names, such as `lines[0]count`, as the same data would be in JSON."""
+    if hasattr(field, "child") and isinstance(value, list):
+        flat = any(hasattr(item, "getlist") for item in value)
+        return [_nested(field.child, item) for item in value] if flat else value
+    if not hasattr(value, "getlist"):
+        return value
+    if getattr(field, "many", False):  # only at the root, whose name is empty
+        return _nested(field, parse_html_list(value, default=[]))
+    document = dict(value.items())
+    for name, member in getattr(field, "fields", {}).items():
+        sent = member.get_value(value)
+        if sent is not empty and (name not in document or isinstance(sent, list)):
+            document[name] = _nested(member, sent)
+    return document

@@ -1,6 +1,7 @@
 """FastAPI's request validation: the schema and the document behind each of its errors."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import FormData
@@ -9,9 +10,11 @@ from starlette.requests import HTTPConnection
 from skill_errors._adapters.asgi import Scope
 from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError
-from skill_errors._core.violation import Violation
+from skill_errors._core.listing import Fixed, Listing
+from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._validation.document_errors import (
     EMPTY,
+    add_unreadable,
     invalid,
     json_fault,
     listed_by_hand,
@@ -19,8 +22,9 @@ from skill_errors._validation.document_errors import (
     unreadable,
 )
 from skill_errors._validation.expected import ANYTHING, MISSING, OBJECT
-from skill_errors._validation.report import Error, Report, Wire
+from skill_errors._validation.report import Report
 from skill_errors._validation.shape import Shape, shape_of
+from skill_errors._validation.wording import Error
 
 _FILE = {"expected": "file"}
 _RECEIVED = {
@@ -35,39 +39,40 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
     """Make the error for a RequestValidationError."""
     errors, body = exc.errors(), getattr(exc, "body", None)
     # If the application raised it, the route's schema does not apply.
-    if exc.endpoint_ctx is None or not hasattr(scope.get("route"), "dependant"):
-        return invalid(listed_by_hand(errors, body))
+    if getattr(exc, "endpoint_ctx", ...) is None:
+        return listed_by_hand(errors, body)
     if exc.__cause__ and (fault := json_fault(exc.__cause__)):
         return unreadable(fault)
-    if violations := too_many(len(errors)):
-        return invalid(violations)
-    violations = []
+    if error := too_many(len(errors)):
+        return error
+    listing = Listing()
     sources = {error["loc"][0] for error in errors}
     for source in sorted(sources):
-        shape, own = _shape(scope, source), errors
-        if len(sources) > 1:
-            own = [error for error in errors if error["loc"][0] == source]
+        own = errors if len(sources) == 1 else [e for e in errors if e["loc"][0] == source]
+        shape = _shape(scope, source, own)
         if source == "body":
-            violations += _in_body(own, shape, body)
+            _add_body(listing, own, shape, body)
         else:
             # A dependency that is used twice reports its errors twice.
             own = list({(error["loc"], error["type"]): error for error in own}.values())
             document = _document(getattr(HTTPConnection(scope), _RECEIVED[source]), own)
-            violations += Report(shape, document, source).violations(own, 1)
-    return invalid(violations)
+            Report(listing, shape or Shape(), document, source, secret=not shape).add(own, 1)
+    return invalid(listing)
 
 
-def _in_body(errors: list[Error], shape: Shape, body: Any) -> list[Wire]:
+def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: Any) -> None:
     if isinstance(body, FormData):
         body = _document(body, errors)
     elif body is None and errors[0]["type"] == "missing":
         if len(errors[0]["loc"]) == 1:
-            return list(unreadable(EMPTY).details["violations"])
+            add_unreadable(listing, EMPTY)
+            return
         body = {}
-    elif isinstance(body, bytes) and shape.phrase != "string":
+    elif isinstance(body, bytes) and not (shape and shape.phrase == "string"):
         message = "Send the body as JSON, with Content-Type: application/json"
-        return [Violation("", "JSON document", None, message).to_dict()]
-    return Report(shape, body).violations(errors, 1)
+        listing.add((), Fixed("JSON document"), None, Fixed(message))
+        return
+    Report(listing, shape or Shape(), body, secret=not shape).add(errors, 1)
 
 
 def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
@@ -85,7 +90,20 @@ def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
     return document
 
 
-def _shape(scope: Scope, source: str) -> Shape:
+def _shape(scope: Scope, source: str, errors: list[Error]) -> Shape | None:
+    """Give the schema of one part of the request. Without it, we cannot tell what is secret."""
+    with suppress(AttributeError, KeyError, TypeError):
+        shape = _routes_shape(scope, source)
+        if source == "body":
+            return shape
+        known = {name for model in (shape, *shape.options) for name in model.members}
+        if all(e["type"] == "extra_forbidden" or known.issuperset(e["loc"][1:2]) for e in errors):
+            return shape
+    warn_of_changed_internals("FastAPI", "its request errors show no values")
+    return None
+
+
+def _routes_shape(scope: Scope, source: str) -> Shape:
     route = scope["route"]
     # A router's own dependencies are kept beside the route, not in it.
     context = scope.get("fastapi", {}).get("effective_route_context")
@@ -116,7 +134,7 @@ def _fields(dependant: Any, source: str) -> Iterator[Any]:
 
 def _schema(fields: Sequence[Any], named: bool) -> Mapping[str, Any]:
     """Join FastAPI's separate fields into the one core schema that the caller has to meet."""
-    whole, members = [], {}
+    whole, members = [], []  # a list, as two dependencies may use one name
     for field in fields:
         schema = field._type_adapter.core_schema
         phrase = shape_of(schema).phrase
@@ -129,7 +147,7 @@ def _schema(fields: Sequence[Any], named: bool) -> Mapping[str, Any]:
         else:
             alias = field.field_info.validation_alias or field.alias
             alias = alias if isinstance(alias, str) else alias.convert_to_aliases()
-            members[field.name] = {"schema": schema, "validation_alias": alias}
+            members.append({"name": field.name, "schema": schema, "validation_alias": alias})
     if members or not whole:
-        whole.append({"type": "typed-dict", "fields": members})
+        whole.append({"type": "dataclass-args", "fields": members})
     return whole[0] if len(whole) == 1 else {"type": "chain", "steps": whole}

@@ -6,20 +6,20 @@ from typing import Any
 
 from ninja import NinjaAPI, errors
 
-from skill_errors._core.errors import SkillError
-from skill_errors._core.secrets import SECRET_LOCATIONS
-from skill_errors._core.violation import MAX_LISTED, escape
+from skill_errors._core.errors import SkillError, SkillValidationError
+from skill_errors._core.listing import Listing
+from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._validation.document_errors import (
     EMPTY,
     PARAMETER_LOCATIONS,
+    add_unreadable,
     invalid,
     listed_by_hand,
     too_many,
-    unreadable,
 )
 from skill_errors._validation.expected import ANYTHING
-from skill_errors._validation.report import Report, Wire
-from skill_errors._validation.shape import Shape, shape_of
+from skill_errors._validation.report import Report
+from skill_errors._validation.shape import Path, Shape, shape_of
 
 
 class RequestError(errors.ValidationError):
@@ -36,41 +36,48 @@ class RequestError(errors.ValidationError):
 
 def validation_error(exc: errors.ValidationError, api: NinjaAPI, request: Any) -> SkillError:
     """Make the error for Ninja's ValidationError."""
-    if isinstance(exc, RequestError):
-        count = sum(context.pydantic_validation_error.error_count() for context in exc.contexts)
-        listed = (v for context in exc.contexts for v in _violations(context, api, request))
-        return invalid(too_many(count) or list(listed))
-    return invalid(listed_by_hand(exc.errors if isinstance(exc.errors, list) else [exc.errors]))
+    if not isinstance(exc, RequestError):
+        return listed_by_hand(exc.errors if isinstance(exc.errors, list) else [exc.errors])
+    listing = Listing()
+    try:
+        failures = [(c.model, c.pydantic_validation_error) for c in exc.contexts]
+        if error := too_many(sum(failure.error_count() for _, failure in failures)):
+            return error
+        for model, failure in failures:
+            _add(listing, model, failure.errors(include_url=False), api, request)
+    except (AttributeError, KeyError, TypeError):
+        warn_of_changed_internals("Django Ninja", "its request errors list no violations")
+        return SkillValidationError()
+    return invalid(listing)
 
 
-def _violations(context: Any, api: NinjaAPI, request: Any) -> list[Wire]:
+def _add(listing: Listing, model: Any, listed: list[Any], api: NinjaAPI, request: Any) -> None:
     """Read the request again as Ninja did, and undo the nesting that it adds for the view."""
-    model, listed = context.model, context.pydantic_validation_error.errors(include_url=False)
-    source = model.__ninja_param_source__
-    if "_skill_errors_shape" not in vars(model):
-        model._skill_errors_shape = shape_of(model.__pydantic_core_schema__)
-    shape: Shape = model._skill_errors_shape
-    match = request.resolver_match
+    source, shape, match = model.__ninja_param_source__, _shape(model), request.resolver_match
     data = model.get_request_data(request, api, match.kwargs if match else {})
     if argument := getattr(model, "__read_from_single_attr__", None):
         if data is None:
-            return list(unreadable(EMPTY).details["violations"])
-        return Report(shape.members[argument][0].shape, data[argument]).violations(listed, 1)
+            add_unreadable(listing, EMPTY)
+        else:
+            Report(listing, shape.members[argument][0].shape, data[argument]).add(listed, 1)
+        return
+    names = {path: name for name, path in getattr(model, "__ninja_flatten_map__", {}).items()}
 
-    flattened = getattr(model, "__ninja_flatten_map__", {})
-    names = {"".join(map(escape, path)): escape(name) for name, path in flattened.items()}
-    report = Report(shape, model._map_data_paths(data or {}), secret=source in SECRET_LOCATIONS)
-    violations = report.violations(listed)
-    for violation in violations[:MAX_LISTED]:
-        if source == "file" and violation["expected"] == ANYTHING:
-            violation["expected"] = "file"
-        if not names:
-            continue
-        pointer = violation["field"]
-        nested = next((path for path in names if f"{pointer}/".startswith(f"{path}/")), None)
-        violation["field"] = names[nested] if nested else ""
-        if source in PARAMETER_LOCATIONS:
-            violation["in"] = source
-        elif nested:
-            violation["field"] += pointer.removeprefix(nested)
-    return violations
+    def as_sent(path: Path) -> Path:
+        end = next((end for end in range(len(path), 0, -1) if path[:end] in names), 0)
+        return (names[path[:end]], *path[end:]) if end else ()
+
+    location = source if source in PARAMETER_LOCATIONS else None
+    document = model._map_data_paths(data or {})
+    Report(listing, shape, document, location, rename=as_sent if names else None).add(listed)
+
+
+def _shape(model: Any) -> Shape:
+    if "_skill_errors_shape" not in vars(model):
+        model._skill_errors_shape = shape_of(model.__pydantic_core_schema__)
+        if model.__ninja_param_source__ == "file":
+            for member, *_ in model._skill_errors_shape.members.values():
+                if member.shape.expected == ANYTHING:
+                    member.shape.phrase = "file"
+    shape: Shape = model._skill_errors_shape
+    return shape

@@ -1,0 +1,226 @@
+"""Violations from nested error messages, as DRF, Django's forms and marshmallow give them.
+
+We walk the messages beside the library's fields and the caller's document. A `Library` says how
+its fields nest, and what each of them expected.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
+from string import Formatter
+from typing import Any, NamedTuple
+
+from skill_errors._core.class_names import class_names
+from skill_errors._core.listing import MAX_TEXT, Fixed, Listing, escape, is_secret_place
+from skill_errors._core.secrets import is_secret_name
+
+from .expected import ANYTHING, MISSING_MESSAGE, PHRASES, checked
+from .locate import ABSENT
+
+Path = tuple[Any, ...]
+
+MISSING = Fixed(MISSING_MESSAGE)
+
+_HERE = object()  # in place of a key, for errors that lead no further
+_SCALARS = (str, int, float)
+
+# The libraries name their fields alike, but for the "Field" at the end.
+_TYPES = {
+    "Boolean": PHRASES["bool"],
+    "Integer": PHRASES["int"],
+    "Float Decimal Number": PHRASES["float"],
+    "Char String": PHRASES["str"],
+    "Email": "string (email format)",
+    "Regex Slug": checked(PHRASES["str"]),
+    "URL Url": PHRASES["url"],
+    "UUID": PHRASES["uuid"],
+    "Date": PHRASES["date"],
+    "Time": PHRASES["time"],
+    "DateTime": PHRASES["datetime"],
+    "Duration": PHRASES["timedelta"],
+    "File Upload": "file",
+    "List ListSerializer ManyRelated Tuple": PHRASES["list"],
+    "Dict Mapping Nested Serializer BaseForm Schema Model": PHRASES["dict"],
+}
+_TYPE_OF_CLASS = {name: phrase for names, phrase in _TYPES.items() for name in names.split()}
+
+
+class Library(ABC):
+    """How one library's fields nest and complain. A field is None where it is not known."""
+
+    # The keys that hold messages about a whole object, and not about one of its members.
+    whole: Collection[str] = ()
+    # Whether the dicts in a list of errors are those of the items with the same indexes.
+    lists_hold_items = False
+    # Gives a path as the caller wrote it, if the keys were changed on their way in.
+    rename: Callable[[Path], Path] | None = None
+
+    @abstractmethod
+    def child(self, field: Any, key: Any) -> Any:
+        """Give the field that checks the member or item `key` of `field`."""
+
+    @abstractmethod
+    def words(self, field: Any, message: Any) -> tuple[str, str]:
+        """Give `expected` and `message`. The latter is `MISSING` if the value was not sent."""
+
+    def is_password(self, field: Any) -> bool:
+        """Tell whether the field's values are secret, whatever its name."""
+        return False
+
+    def members(self, field: Any, errors: Any) -> Iterable[tuple[Any, Any]]:
+        """Pair each key in a dict of `field`'s errors with the errors under it."""
+        return errors.items()  # type: ignore[no-any-return]
+
+
+class Key(NamedTuple):
+    """Among a member's errors, those that `field` found in its key and not in its value."""
+
+    field: Any
+    errors: Any
+
+
+def list_errors(
+    library: Library,
+    field: Any,
+    document: Any,
+    errors: Any,
+    location: str | None = None,
+) -> Listing:
+    """List a violation for each message in `errors`.
+
+    Args:
+        library: The library that `field` and `errors` come from.
+        field: The serializer, form or schema that checked the document.
+        document: What it was given.
+        errors: A message, or dicts and lists that lead to messages.
+        location: Where the document's members came from, unless that is the body.
+    """
+    secret = is_secret_place((), location)
+    secrets = [document] if secret else _passwords(library, field, document)
+    walk = _Walk(library, Listing(document, secrets), location)
+    walk.visit(errors, field, document, (), None if location else "", secret)
+    return walk.listing
+
+
+class _Walk:
+    def __init__(self, library: Library, listing: Listing, location: str | None) -> None:
+        self.library, self.listing, self.location = library, listing, location
+        # The items of a list share their fields, and mostly their faults, so we remember both.
+        self._steps: dict[tuple[int, Any], tuple[Any, bool, str | None]] = {}
+        self._words: dict[tuple[int, str], tuple[str, str, bool]] = {}
+
+    def visit(
+        self, errors: Any, field: Any, value: Any, path: Path, pointer: str | None, secret: bool
+    ) -> None:
+        """List the errors at and below `path`. It has a `pointer` if it is an ordinary place."""
+        library, listing = self.library, self.listing
+        if listing.is_full:
+            listing.unlisted += _count(errors)
+            return
+        if isinstance(errors, dict):
+            members = library.members(field, errors)
+        elif not isinstance(errors, list):
+            self._add(errors, field, value, path, pointer, secret)
+            return
+        elif len(errors) == 1 and isinstance(errors[0], str):
+            self._add(errors[0], field, value, path, pointer, secret)
+            return
+        else:
+            members = (
+                (index if library.lists_hold_items and not isinstance(inner, str) else _HERE, inner)
+                for index, inner in enumerate(errors)
+            )
+        for key, inner in members:
+            if key is _HERE or key in library.whole:
+                self.visit(inner, field, value, path, pointer, secret)
+                continue
+            child, password, step = self._steps.get((id(field), key)) or self._step(field, key)
+            if type(inner) is Key:
+                self.visit(inner.errors, inner.field, key, (*path, key), None, secret)
+            elif isinstance(value, _SCALARS):
+                # The library made a container of this, which the caller's document lacks.
+                hidden = secret or password or is_secret_name(key)
+                self.visit(inner, child, value, path, None, hidden)
+            else:
+                below = None if pointer is None or step is None else pointer + step
+                try:
+                    member = value[key]
+                except (LookupError, TypeError):
+                    member = ABSENT
+                self.visit(inner, child, member, (*path, key), below, secret or password)
+
+    def _step(self, field: Any, key: Any) -> tuple[Any, bool, str | None]:
+        """Give a member's field, whether that is a password, and its step of a pointer."""
+        child = self.library.child(field, key)
+        password = self.library.is_password(child)
+        if password or self.library.rename:
+            return child, password, None
+        if type(key) is int:
+            return child, False, f"/{key}"
+        ordinary = len(str(key)) < MAX_TEXT and not is_secret_name(key)
+        step = self._steps[id(field), key] = child, False, escape(key) if ordinary else None
+        return step
+
+    def _add(
+        self, given: Any, field: Any, value: Any, path: Path, pointer: str | None, secret: bool
+    ) -> None:
+        listing, known = self.listing, (id(field), str(given))
+        if (words := self._words.get(known)) is None:
+            expected, message = self.library.words(field, given)
+            words = expected[:MAX_TEXT], listing.scrub(message), message is MISSING
+            self._words[known] = words
+        expected, message, missing = words
+        actual = None if missing or value is ABSENT else value
+        if pointer is not None and len(pointer) <= MAX_TEXT:
+            listing.append(pointer, expected, actual, message)
+            return
+        location = self.location
+        secret = secret or is_secret_place(path, location)
+        if secret and expected.startswith("length"):
+            message = f"Expected {expected}"  # Django's message gives the value's length
+        path = path[:1] if location else path  # a parameter is named whole
+        if self.library.rename:
+            path = self.library.rename(path)
+        listing.add(path, Fixed(expected), actual, Fixed(message), location=location, secret=secret)
+
+
+def _count(errors: Any) -> int:
+    if isinstance(errors, dict | list):
+        return sum(map(_count, errors.values() if isinstance(errors, dict) else errors))
+    return _count(errors.errors) if type(errors) is Key else 1
+
+
+def _passwords(library: Library, field: Any, document: Any) -> Iterator[Any]:
+    """Find the values that only their fields show to be secret."""
+    work = [(field, document)]
+    while work:
+        field, value = work.pop()
+        if library.is_password(field):
+            yield value
+        elif isinstance(value, Mapping | list | tuple):
+            members = value.items() if isinstance(value, Mapping) else enumerate(value)
+            children = ((library.child(field, key), member) for key, member in members)
+            work += [(child, member) for child, member in children if child is not None]
+
+
+def fits(message: str, template: object) -> bool:
+    """Tell whether `message` may have been made from `template`, by `str.format`."""
+    texts = [text for text, *_ in Formatter().parse(str(template or "")) if text]
+    return bool(texts) and all(text in message for text in texts)
+
+
+def type_phrase(field: Any) -> str:
+    """Say what type of value a field takes. Its nearest class that we know decides."""
+    return _type_phrase(class_names(field))
+
+
+@lru_cache(maxsize=256)
+def _type_phrase(classes: tuple[str, ...]) -> str:
+    names = (name.partition(".")[2].removesuffix("Field") for name in classes)
+    return next((_TYPE_OF_CLASS[name] for name in names if name in _TYPE_OF_CLASS), ANYTHING)
+
+
+def limit_phrase(kind: str, limit: object) -> str:
+    """Give the phrase that we use for one `kind` of pydantic's errors, with its limit filled in."""
+    return re.sub(r"\{\w+\}", "{}", PHRASES[kind]).format(limit)
