@@ -1,5 +1,7 @@
 """Django under WSGI and ASGI, DRF and Ninja."""
 
+import json
+
 import django
 from django.conf import settings
 
@@ -163,9 +165,11 @@ def races():
     yield _race("Django: unknown route", ("bare", "ours"), "/none", 404)
     yield _race("Django: crash", ("bare", "ours"), "/sync/{}/crash", 500)
     for count in (3, 100, 1000):
-        body, bad = work.order(count, "many"), (400, 422)
+        lines = [{"sku": f"A-{n}", "quantity": f"{n} boxes"} for n in range(count)]
+        body, bad = json.dumps({"customer": "c-1", "lines": lines}).encode(), (400, 422)
+        names = ("bare", "ours", PEER)
         yield _race(
-            f"DRF: {count} violations", ("bare", "ours", PEER), "/drf/{}/order", bad, body=body
+            f"DRF: {count} violations", names, "/drf/{}/order", bad, Target(PEER, 1), body=body
         )
         yield _race(
             f"Ninja: {count} violations", ("bare", "ours"), "/ninja/{}/order", bad, body=body

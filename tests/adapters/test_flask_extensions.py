@@ -187,11 +187,32 @@ BAD_INPUT = [
 ]
 
 
+@pytest.mark.parametrize("testing", [False, True])
+@pytest.mark.parametrize(("extension", "check"), BAD_INPUT)
+def test_bad_input_gives_violations_and_no_secret(extension, check, testing):
+    app, _ = make(extension, lambda: check())
+    app.testing = testing
+    response = post(app, json={"password": SECRET})
+    (violation,) = response.json["error"]["details"]["violations"]
+    assert (response.status_code, violation["field"]) == (400, "/password")
+    assert SECRET not in response.text
+
+
+@pytest.mark.parametrize(  # restx's parser ignores a body that it cannot read
+    ("extension", "check"), [case for case in BAD_INPUT if case[1].__name__ != "parse_args"]
+)
+@pytest.mark.parametrize("body", ["{", "[" * 100_000, "1" * 5000], ids=["cut", "deep", "long"])
+def test_an_unreadable_body_is_a_400(extension, check, body):
+    response = post(make(extension, lambda: check())[0], data=body, content_type="application/json")
+    assert response.json["error"]["details"]["violations"][0]["expected"] == "JSON document"
+
+
 @pytest.mark.parametrize(("extension", "check"), BAD_INPUT)
 def test_bad_input_that_we_no_longer_recognise_shows_no_value(
     extension, check, monkeypatch, caplog
 ):
     warn_of_changed_internals.cache_clear()
+    monkeypatch.setattr("skill_errors._adapters.flask.translate.validation_error", lambda *_: None)
     response = post(make(extension, lambda: check())[0], json={"password": SECRET})
     assert response.json == SkillValidationError().to_dict()
     assert caplog.text.count("list no violations") == 1

@@ -14,6 +14,7 @@ from skill_errors._core.mapping import http_error
 from skill_errors._validation.document_errors import parser_error
 
 from .extensions import JWT_EXTENSION, aborting_extension
+from .violations import validation_error
 
 _STOCK_TEXTS = [cls.description for cls in default_exceptions.values()]
 
@@ -30,6 +31,8 @@ _JWT_MESSAGES = {
 
 def translate(app: Flask, exc: Exception, request: Request) -> SkillError | None:
     """Give the error that `exc` stands for, or None if it is a crash or not an error."""
+    if error := validation_error(exc, request):
+        return error
     if isinstance(exc, BadRequest | RecursionError) and (
         error := parser_error(exc, "werkzeug.wrappers.request", "get_json")
     ):

@@ -1,0 +1,95 @@
+"""Violations from the request errors of Flask's extensions. We import none of them."""
+
+from collections.abc import Callable
+from traceback import walk_tb
+from typing import Any
+
+from pydantic_core import ValidationError
+
+from skill_errors._core.class_names import is_a
+from skill_errors._core.errors import SkillError, SkillValidationError
+from skill_errors._core.headers import pairs
+from skill_errors._core.listing import Listing
+from skill_errors._core.log import warn_of_changed_internals
+from skill_errors._core.mapping import http_error
+from skill_errors._validation.document_errors import invalid, json_fault, parser_error, unreadable
+from skill_errors._validation.report import Report
+from skill_errors._validation.shape import shape_of
+
+from .locations import LOCATIONS
+from .marshmallow import list_schema_errors
+from .restx import list_argument_errors, list_model_errors
+
+
+def validation_error(exc: Any, request: Any) -> SkillError | None:
+    """Make the error for bad input that an extension found, or give None for any other `exc`.
+
+    It knows webargs, flask-smorest, APIFlask, flask-restx and Flask-RESTful.
+    """
+    if isinstance(exc, RecursionError | ValueError):  # webargs catches only some of its parser's
+        return parser_error(exc, "webargs.core", "parse_json")
+    data = getattr(exc, "data", None)
+    if is_a(exc, "apiflask._ValidationError"):
+        return _error("APIFlask", lambda: _from_apiflask(exc), exc.status_code, exc.headers)
+    if not (isinstance(data, dict) and isinstance(getattr(exc, "code", None), int)):
+        return None
+    if "messages" in data and (cause := getattr(exc, "exc", None)):
+        if "schema" in data:
+            headers = data.get("headers")
+            return _error(
+                "webargs", lambda: _from_webargs(data["schema"], cause), exc.code, headers
+            )
+        fault = json_fault(cause)
+        return unreadable(fault) if fault else None
+    for frame, _ in walk_tb(exc.__traceback__):
+        module = frame.f_globals.get("__name__")
+        if module in ("flask_restx.model", "flask_restx.reqparse", "flask_restful.reqparse"):
+            return _error(module, lambda: _from_restx(exc, request), exc.code, None)
+    return None
+
+
+def _error(library: str, read: Callable[[], Listing], status: int, headers: Any) -> SkillError:
+    try:
+        error: SkillError = invalid(read())
+    except (AttributeError, LookupError, TypeError, ValueError):
+        warn_of_changed_internals(library, "its request errors list no violations")
+        error = SkillValidationError()
+    # The application may have chosen a status with another meaning, such as 401 for a header.
+    if status not in (400, 422) and (chosen := http_error(status, error.details, headers)):
+        return chosen
+    error.headers = pairs(headers or ())
+    return error
+
+
+def _from_webargs(schema: Any, failure: Any) -> Listing:
+    ((source, errors),) = failure.messages.items()
+    return list_schema_errors(schema, failure.data, errors, LOCATIONS.get(source))
+
+
+def _from_apiflask(exc: Any) -> Listing:
+    failure = exc.__context__
+    if not isinstance(failure, ValidationError):
+        return _from_webargs(_variables(exc, "handle_error")["schema"], failure)
+    variables = _variables(exc, "validate_input")
+    shape = shape_of(variables["self"].model_class.__pydantic_core_schema__)
+    listing = Listing()
+    report = Report(listing, shape, variables["data"], LOCATIONS.get(variables["location"]))
+    report.add(failure.errors(include_url=False))
+    return listing
+
+
+def _from_restx(exc: Any, request: Any) -> Listing:
+    errors = exc.data.get("errors") or exc.data["message"]  # Flask-RESTful has only the latter
+    if variables := _variables(exc, "parse_args"):
+        return list_argument_errors(variables["self"].args, errors, request)
+    variables = _variables(exc, "validate")
+    return list_model_errors(variables["self"], variables["data"], request.get_json(), errors)
+
+
+def _variables(exc: Exception, function: str) -> Any:
+    """Give the variables of the innermost call of `function` that `exc` came out of.
+
+    These extensions put no schema in their exceptions, and only the schema knows the secrets.
+    """
+    frames = [f for f, _ in walk_tb(exc.__traceback__) if f.f_code.co_name == function]
+    return frames[-1].f_locals if frames else {}
