@@ -9,20 +9,23 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import jsonschema
 import pydantic
 import stamina
 import tenacity
 
 import work
-from harness import Race, awaits, calls
+from harness import Race, Target, awaits, calls
 from skill_errors import SkillError, deadline, render, upstream, validate, validate_descriptor
+from skill_errors._validation.inputs import validate_inputs
 from skill_errors.client import RetryPolicy, parse_error
 
 DESCRIPTOR = Path(__file__).parent.parent / "tests" / "samples" / "descriptor.json"
 
 
-def _race(name, **functions):
-    return Race(name, {key.replace("_", " "): calls(call) for key, call in functions.items()})
+def _race(name, *targets, **functions):
+    contenders = {key.replace("_", " "): calls(call) for key, call in functions.items()}
+    return Race(name, contenders, targets)
 
 
 def _validation(lines):
@@ -46,6 +49,46 @@ def _validation(lines):
         ours=lambda: validate(work.Order, good),
     )
     yield _race(f"validate and render: {lines} violations", pydantic=plain, ours=ours)
+
+
+def _inputs_race(name, at_most, parameters, inputs):
+    """Race a compiled jsonschema validator, which only lists its errors."""
+    descriptor = validate_descriptor(json.loads(DESCRIPTOR.read_bytes()) | {"inputs": parameters})
+    peer = jsonschema.Draft202012Validator(
+        {
+            "type": "object",
+            "properties": {
+                p["name"]: {"type": p["type"]} | p.get("schema", {}) for p in parameters
+            },
+            "required": [p["name"] for p in parameters if p["required"]],
+        }
+    )
+
+    def ours():
+        try:
+            return validate_inputs(descriptor, inputs)
+        except SkillError as error:
+            return error
+
+    return _race(
+        f"validate_inputs: {name}",
+        Target("jsonschema", at_most),
+        ours=ours,
+        jsonschema=lambda: list(peer.iter_errors(inputs)),
+    )
+
+
+def _inputs():
+    sample = json.loads(DESCRIPTOR.read_bytes())["inputs"]
+    yield _inputs_race("the sample's 2 parameters", 0.1, sample, {"text": "Hello", "target": "de"})
+    schema = {"items": work.Line.model_json_schema()}
+    parameters = [sample[0] | {"name": "lines", "type": "array", "schema": schema}]
+    for count in (3, 30, 300):
+        lines = [{"sku": f"A-{n}", "quantity": n} for n in range(count)]
+        yield _inputs_race(f"{count} valid lines", 0.1, parameters, {"lines": lines})
+    for count in (100, 1000):
+        lines = [{"sku": f"A-{n}", "quantity": f"{n} boxes"} for n in range(count)]
+        yield _inputs_race(f"{count} violations", 0.5, parameters, {"lines": lines})
 
 
 def _sizes(rows):
@@ -123,6 +166,7 @@ def races():
         yield from _validation(lines)
     for rows in (2, 100, 1000):
         yield from _sizes(rows)
+    yield from _inputs()
     yield from _recovery()
     yield _race(
         "import, in a new process",
