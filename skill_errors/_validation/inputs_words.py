@@ -31,8 +31,9 @@ _PHRASES = {
 
 def expecting(phrase: str, message: str | None = None) -> Words:
     """Make the words for a phrase. Without a `message`, there is no more to say than that."""
-    phrase = phrase[:MAX_TEXT]
-    return Fixed(phrase), Fixed(message or MESSAGES.get(phrase, f"Expected {phrase}"))
+    if not isinstance(phrase, Fixed) or len(phrase) > MAX_TEXT:  # choices stay fit to be merged
+        phrase = Fixed(phrase[:MAX_TEXT])
+    return phrase, Fixed(message or MESSAGES.get(phrase, f"Expected {phrase}"))
 
 
 def for_keyword(node: Node, keyword: str) -> Words:

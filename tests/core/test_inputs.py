@@ -182,6 +182,7 @@ CASES = [
         ["a", {}],
         [("/0", "integer or length of at least 2", "a"), ("/1", "integer or string", "object")],
     ),
+    ("string", {"anyOf": [{"const": "a"}, {"const": "b"}]}, "c", [("", "one of: a, b", "c")]),
     ("integer", {"allOf": [{"minimum": 2}, {"minimum": 2}]}, 1, [("", "at least 2", 1)]),
     ("array", {"items": INTEGER}, [{1, 2}], [("/0", "integer", "array")]),
 ]
