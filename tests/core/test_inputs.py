@@ -362,8 +362,16 @@ def test_the_longest_chain_at_the_greatest_depth_fits_in_a_threads_stack():
 def test_work_that_doubles_at_each_level_is_bounded():
     links = {f"d{n}": {"anyOf": [{"items": {"$ref": f"#/$defs/d{n + 1}"}}] * 2} for n in range(60)}
     schema = {"$ref": "#/$defs/d0", "$defs": links | {"d60": INTEGER}}
-    assert faults("array", schema, nested(60, "a")) == TOO_DEEP
+    # Newer versions of the library remember enough to find the fault.
+    assert faults("array", schema, nested(60, "a")) in (TOO_DEEP, [("/0" * 60, "integer", "a")])
     assert faults("array", {"anyOf": [TREE, TREE]}, nested(12, 1)) == [("/0" * 12, "array", 1)]
+
+
+def test_a_call_may_follow_only_so_many_references(monkeypatch):
+    monkeypatch.setattr("skill_errors._validation.inputs_checker.MAX_STEPS", 100)
+    schema = {"items": {"$ref": "#/$defs/a"}, "$defs": {"a": INTEGER}}
+    assert validate_inputs(descriptor("array", schema), {"x": list(range(100))})
+    assert faults("array", schema, list(range(101))) == TOO_DEEP
 
 
 def test_a_large_tree_of_tagged_branches_is_not_too_costly():
