@@ -223,6 +223,14 @@ def test_smorests_not_modified_is_not_an_error():
     assert whole(post(app))[::2] == (304, b"")
 
 
+def test_an_apiflask_exception_below_400_is_not_an_error():
+    class Moved(apiflask.HTTPError):
+        status_code, headers = 302, {"Location": "/new"}
+
+    response = post(make("apiflask", raises(Moved()))[0])
+    assert (response.status_code, response.location, code(response)) == (302, "/new", None)
+
+
 def test_a_smorest_subclasss_handler_wins():
     app = flask.Flask(__name__)
     app.config.update(flask_sites.SMOREST_CONFIG)

@@ -155,3 +155,13 @@ def test_a_websocket_library_may_take_the_socket_over():
     with pytest.raises(ConnectionError):
         call(raises(ConnectionError()), **environ)
     assert call(raises(PermissionDeniedError()), **environ)[0] == ["403 Forbidden"]
+
+
+def test_after_the_first_chunk_the_application_cannot_change_its_mind():
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        yield b"first"
+        start_response("500 Mine", TEXT, (KeyError, KeyError(), None))
+
+    with pytest.raises(KeyError):
+        call(app)
