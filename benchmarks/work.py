@@ -53,5 +53,11 @@ class Order(BaseModel):
 
 
 def order(lines, quantity):
-    listed = [{"sku": f"A-{n}", "quantity": quantity} for n in range(lines)]
+    """An order whose lines all have `quantity`, or, for a text, each a different wrong value."""
+
+    def value(n):
+        wrong = (f"many-{n}", f"about {n} of them", n + 0.5, [n], f"{n} boxes")
+        return wrong[n % len(wrong)] if isinstance(quantity, str) else quantity
+
+    listed = [{"sku": f"A-{n}", "quantity": value(n)} for n in range(lines)]
     return json.dumps({"customer": "c-1", "lines": listed}).encode()

@@ -105,7 +105,7 @@ class Report:
 
     def _list_waiting(self) -> None:
         by_place: dict[tuple[Path, bool], list[Found]] = {}
-        for place, error in of_chosen_branches(self._waiting) if self._waiting else ():
+        for place, error in of_chosen_branches(self._waiting):
             path = place.path
             if error["type"] in TAG_ERRORS and place.shape.tag:
                 path += place.shape.tag[-1]  # to merge with other branches' errors at the tag

@@ -4,13 +4,14 @@ pydantic reports every branch, but the caller meant one. The JSON type of the va
 and so does a member that is a `Literal` in each branch.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
+from itertools import groupby
 from typing import Any
 
 from .expected import CHOICES, MISSING, TAG_ERRORS
 from .locate import Branch, Place
+from .shape import Path
 
 Found = tuple[Place, Mapping[str, Any]]
 
@@ -25,27 +26,30 @@ class _Fit(IntEnum):
     CHOSEN = 2
 
 
-def of_chosen_branches(found: list[Found]) -> Iterator[Found]:
-    """Keep the errors of the branches that fit best. Where no tag fits, keep those at the tag."""
-    fits: dict[Any, dict[Any, set[_Fit]]] = defaultdict(lambda: defaultdict(set))
-    for place, error in found:
-        for branch in place.branches:
-            fits[branch.union][branch.label].add(_fit(branch, place, error))
-    best = {union: max(map(_of_branch, branches.values())) for union, branches in fits.items()}
-    for place, error in found:
-        if all(
-            _of_branch(fits[branch.union][branch.label]) == best[branch.union]
-            and (
-                best[branch.union] == _Fit.CHOSEN
-                or best[branch.union] == _fit(branch, place, error)
-            )
-            for branch in place.branches
-        ):
-            yield place, error
+def of_chosen_branches(found: list[Found], level: int = 0) -> list[Found]:
+    """Keep the errors of the branches that fit best. `level` counts the unions around these."""
+    kept: list[Found] = []
+    for union, errors in groupby(found, lambda each: _union_at(each[0], level)):
+        if union is None:
+            kept += errors
+            continue
+        by_label = groupby(errors, lambda each: each[0].branches[level].label)
+        # The inner unions go first: a branch that was not chosen says nothing of the outer one.
+        judged = [_judge(of_chosen_branches(list(own), level + 1), level) for _, own in by_label]
+        best = max(fit for fit, _ in judged)
+        kept += (each for fit, own in judged if fit == best for each in own)
+    return kept
 
 
-def _of_branch(fits: set[_Fit]) -> _Fit:
-    return _Fit.WRONG_TAG if _Fit.WRONG_TAG in fits else max(fits)
+def _union_at(place: Place, level: int) -> Path | None:
+    return place.branches[level].union if level < len(place.branches) else None
+
+
+def _judge(errors: list[Found], level: int) -> tuple[_Fit, list[Found]]:
+    """Say how well one branch fits. If its tag is wrong, its other errors do not matter."""
+    fits = [_fit(place.branches[level], place, error) for place, error in errors]
+    at_tag = [each for each, fit in zip(errors, fits, strict=True) if fit is _Fit.WRONG_TAG]
+    return (_Fit.WRONG_TAG, at_tag) if at_tag else (max(fits), errors)
 
 
 def _fit(branch: Branch, place: Place, error: Mapping[str, Any]) -> _Fit:

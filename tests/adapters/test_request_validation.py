@@ -10,7 +10,7 @@ import pytest
 from django.urls import path
 from fastapi.exceptions import RequestValidationError
 from hypothesis import given, settings
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
 from starlette.testclient import TestClient, WebSocketDenialResponse
 
 import sites
@@ -22,6 +22,7 @@ from rest_framework.views import APIView
 import skill_errors.fastapi
 import skill_errors.ninja
 from skill_errors import SkillValidationError, validate
+from skill_errors._core.log import warn_of_changed_internals
 from strategies import CASES
 from support import SECRET, brief, faults, raises
 
@@ -320,3 +321,55 @@ def test_a_websockets_parameters():
     ):
         pass
     assert located(denial.value) == [("query", "/token", "integer", "[redacted]")]
+
+
+def test_dependencies_that_share_a_parameters_name():
+    def first(value: Annotated[SecretStr, fastapi.Query(alias="a", min_length=99)]):
+        pass
+
+    def second(value: Annotated[int, fastapi.Query(alias="b")]):
+        pass
+
+    def third(a: int):
+        pass
+
+    uses = [fastapi.Depends(function) for function in (third, first, second)]
+    response = on_fastapi(lambda: None, dependencies=uses).post(params={"a": SECRET, "b": "x"})
+    assert [(v["field"], v["actual"]) for v in violations(response)] == [
+        ("/a", "[redacted]"),
+        ("/a", "[redacted]"),
+        ("/b", "x"),
+    ]
+
+
+def test_a_headers_message_loses_that_header_and_no_other():
+    def check(value):
+        raise ValueError(f"{value} must be 1 or 2")
+
+    def endpoint(x_version: Annotated[str, fastapi.Header(), AfterValidator(check)]):
+        pass
+
+    response = on_fastapi(endpoint).post(content=b"{}", headers={"X-Version": "3"})
+    assert violations(response)[0]["message"] == "[redacted] must be 1 or 2"
+
+
+@pytest.mark.parametrize("part", ["type adapter", "parameters"])
+def test_if_fastapis_internals_change_no_value_is_shown(part, monkeypatch, caplog):
+    def endpoint(n: int):
+        pass
+
+    warn_of_changed_internals.cache_clear()
+    changed = [object()] if part == "type adapter" else []
+    monkeypatch.setattr("skill_errors._adapters.fastapi.violations._fields", lambda *_: changed)
+    assert brief(violations(on_fastapi(endpoint).post(params={"n": "x"}))) == [
+        ("/n", "integer", "[redacted]")
+    ]
+    assert caplog.text.count("show no values") == 1
+
+
+def test_if_ninjas_internals_change_no_value_is_shown(monkeypatch, caplog):
+    warn_of_changed_internals.cache_clear()
+    monkeypatch.setattr("skill_errors._adapters.ninja.violations._shape", lambda model: model.gone)
+    response = native("ninja", Line).post(json={"qty": "x"})
+    assert (response.status_code, response.json()) == (400, SkillValidationError().to_dict())
+    assert caplog.text.count("list no violations") == 1

@@ -18,6 +18,7 @@ from pydantic import (
     create_model,
     model_validator,
 )
+from pydantic_core import PydanticCustomError, PydanticKnownError
 
 from skill_errors import render
 from support import SECRET, faults, refusal, sent
@@ -148,3 +149,32 @@ def test_a_missing_secret_is_null():
 def test_a_stock_message_tells_nothing_of_a_secret():
     (violation,) = refusal(model(SecretStr, min_length=8), {"code": "at"}).details["violations"]
     assert violation["message"] == "Expected length of at least 8"
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        lambda text: PydanticCustomError("string_type", text),
+        lambda text: PydanticCustomError("literal_error", text),
+        lambda text: PydanticCustomError("greater_than", text),
+        lambda text: PydanticCustomError("odd", "Odd", {"expected": text}),
+        lambda text: PydanticKnownError("url_parsing", {"error": text}),
+    ],
+)
+def test_a_validators_text_is_scrubbed_whatever_type_it_claims(claim):
+    def check(value):
+        raise claim(f"Not {value['password']}")
+
+    text = render(refusal(Annotated[dict, AfterValidator(check)], {"password": SECRET})).body
+    assert (b"Not [redacted]" in text, SECRET.encode() in text) == (True, False)
+
+
+def test_a_secret_does_not_garble_pydantics_own_words():
+    (violation,) = refusal(model(int), {"code": "x", "password": "integer"}).violations
+    assert (violation.expected, "redacted" in violation.message) == ("integer", False)
+
+
+def test_a_scalar_where_the_pointer_stops_short_of_a_secret_is_redacted():
+    unpacks = BeforeValidator(lambda text: {"code": text})
+    hint = Annotated[model(SecretStr, min_length=999), unpacks]
+    assert faults(list[hint], ["abc"]) == [("/0", "length of at least 999", "[redacted]")]

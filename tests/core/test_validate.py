@@ -13,7 +13,10 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field, Json, TypeAdapter,
 from pydantic_core import PydanticCustomError, core_schema
 
 from skill_errors import render, validate
+from skill_errors._core.listing import Listing
 from skill_errors._validation import expected
+from skill_errors._validation.report import Report
+from skill_errors._validation.shape import shape_of
 from strategies import CASES
 from support import faults, refusal, resolve, sent
 
@@ -273,3 +276,53 @@ def test_deep_documents_that_are_cheap_to_check_pass():
 
 def test_a_recursive_unions_errors_merge():
     assert faults(Left, '{"next":' * 12 + "1" + "}" * 12) == [("/next" * 12, "object", 1)]
+
+
+@settings(max_examples=500)
+@given(CASES)
+def test_the_quick_path_gives_what_the_general_one_does(case):
+    adapter, document = TypeAdapter(case[0]), case[1]
+    try:
+        adapter.validate_python(document)
+    except pydantic.ValidationError as failure:
+        shape, listings = shape_of(adapter.core_schema), []
+        # Renaming switches the quick path off. The first pass teaches it the words.
+        for rename in (lambda path: path, None):
+            listings.append(Listing())
+            Report(listings[-1], shape, document, rename=rename).add(failure.errors())
+        assert listings[0].details() == listings[1].details()
+
+
+class Strict(BaseModel, strict=True):
+    day: datetime.datetime
+    key: uuid.UUID
+    colour: Colour
+    pair: tuple[int, int]
+
+
+def test_parsed_json_gives_what_its_bytes_do():
+    document = {
+        "day": "2026-01-02T03:04:05",
+        "key": str(uuid.uuid4()),
+        "colour": "r",
+        "pair": [1, 2],
+    }
+    value = validate(Strict, json.dumps(document))
+    assert validate(Strict, document) == value == validate(Strict, dict(value))
+    assert faults(Strict, document | {"day": "x"}) == faults(
+        Strict, json.dumps(document | {"day": "x"})
+    )
+
+
+@pytest.mark.parametrize("value", [(1,), {1}, [b"x"], {1: 2}, ["\ud83d"], [Colour.red]])
+def test_python_objects_stay_what_they_are(value):
+    assert validate(Any, value) is value
+
+
+@pytest.mark.parametrize(
+    ("inner", "choices"),
+    [(Literal["a or b", "c", 1], "one of: a or b, c, 1"), (Literal["a"], "one of: a")],
+)
+def test_choices_are_read_from_a_model_whose_schema_we_lack(inner, choices):
+    hint = Annotated[Any, pydantic.AfterValidator(TypeAdapter(inner).validate_python)]
+    assert faults(hint, 7) == [("", choices, 7)]

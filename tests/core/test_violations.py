@@ -1,0 +1,180 @@
+"""What a violation shows, whoever made it, and how it is read and printed."""
+
+import datetime
+import decimal
+import json
+
+import pytest
+from pydantic import SecretStr
+
+from skill_errors import SkillError, SkillValidationError, Violation, validate_descriptor
+from support import ROOT, SECRET, faults, refusal, sent
+
+VALUES = json.loads((ROOT / "tests" / "samples" / "values.json").read_bytes())
+
+
+def wire(actual, message="Bad", field="/a", expected="integer", location=None):
+    error = SkillValidationError(violations=[Violation(field, expected, actual, message, location)])
+    return sent(error)["details"]["violations"][0]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *VALUES["plain values"],
+        "x" * 100,
+        10**14 - 1,
+        "meta-llama/Llama-3.1-70B-Instruct",
+        "America/Argentina/Buenos_Aires",
+        "getCustomerAccountBalance",
+        "APPLICATION_NOT_CONFIGURED",
+    ],
+)
+def test_a_plain_value_is_shown_whole_and_may_be_quoted(value):
+    violation = wire(value, f"Not {value} here")
+    assert (violation["actual"], violation["message"]) == (value, f"Not {value} here")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *VALUES["withheld values"],
+        "word, " * 16 + "words",
+        "See https://example.com or write to: b@c.example",
+    ],
+)
+def test_any_other_is_described_and_not_quoted(value):
+    violation = wire(value, f"Not {value}", expected=f"not {value!r}")
+    size = len(str(value))
+    described = (
+        f"string of {size} characters" if isinstance(value, str) else f"integer of {size} digits"
+    )
+    assert (violation["actual"], violation["message"]) == (described, "Not [redacted]")
+    assert str(value) not in violation["expected"]
+
+
+@pytest.mark.parametrize(
+    ("value", "actual"),
+    [
+        ("=", "string of 1 character"),
+        (-(10**14), "integer of 15 digits"),
+        (10**15 - 1, "integer of 15 digits"),
+        (True, True),
+        ((1,), "array"),
+        (b"x", "binary data"),
+        (SecretStr("x"), "[redacted]"),
+        (datetime.date(2026, 1, 2), "2026-01-02"),
+        (decimal.Decimal("4111111111111111"), "string of 16 characters"),
+        (object(), "object"),
+    ],
+)
+def test_other_kinds_of_value(value, actual):
+    assert wire(value)["actual"] == actual
+
+
+@pytest.mark.parametrize("name", VALUES["secret names"])
+def test_a_secret_name_hides_what_is_at_or_below_it(name):
+    assert wire("abcd", "Not abcd", f"/{name}/0") == wire(
+        "[redacted]", "Not [redacted]", f"/{name}/0"
+    )
+    assert faults(dict[str, list[int]], {name: ["x"]})[0][2] == "[redacted]"
+
+
+@pytest.mark.parametrize("name", VALUES["visible names"])
+def test_a_visible_name(name):
+    assert wire("x", field=f"/{name}")["actual"] == "x"
+
+
+@pytest.mark.parametrize("location", ["header", "cookie"])
+def test_headers_and_cookies_are_secret(location):
+    assert wire("x", location=location)["actual"] == "[redacted]"
+
+
+@pytest.mark.parametrize(
+    ("message", "left"),
+    [
+        (f"Unsupported: postgres://app:{SECRET}@db/main.", "Unsupported: [redacted]."),
+        (f"Tried https://a.example/?key={SECRET}", "Tried [redacted]"),
+        ("Not (key-Zk3v9QpLm2Xr7TnB4wYc8HsD)", "Not ([redacted])"),
+        ("Card 4111 1111 1111 1111 is spent", "Card [redacted] is spent"),
+        (f"Got pwd={SECRET} and n=1", "Got pwd=[redacted] and n=1"),
+        (f"Got {{'pwd': '{SECRET} x'}}", "Got {'pwd': [redacted]}"),
+        ("Write to bob@example.com about n=1", "Write to bob@example.com about n=1"),
+    ],
+)
+def test_a_credential_that_is_not_the_value_is_taken_out_too(message, left):
+    assert wire(None, message)["message"] == left
+
+
+def test_one_violation_does_not_quote_the_secret_of_another():
+    error = SkillValidationError(
+        violations=[
+            {"field": "/a", "message": f"Like {SECRET}", "hint": "kept"},
+            Violation("/password", "string", SECRET, "Weak"),
+        ]
+    )
+    first = error.details["violations"][0]
+    assert (first["message"], first["hint"]) == ("Like [redacted]", "kept")
+
+
+def test_the_cut_of_a_long_message_leaves_no_start_of_a_secret():
+    message = wire(SECRET, "ab " * 165 + SECRET, "/password")["message"]
+    assert message == "ab " * 165 + "[reda"
+
+
+def test_past_the_thousandth_they_are_only_counted():
+    details = SkillValidationError(violations=[Violation("", "a", 1, "b")] * 1002).details
+    assert (len(details["violations"]), details["total"]) == (1000, 1002)
+
+
+@pytest.mark.parametrize(
+    ("details", "violation"),
+    [
+        (
+            [{"path": "/", "expected": ["a", "b"], "actual": "c"}],
+            Violation("", "one of: a, b", "c", "Expected one of: a, b"),
+        ),
+        (
+            {"violations": [Violation("/q", "integer", "x", "Bad", "query").to_dict()]},
+            Violation("/q", "integer", "x", "Bad", "query"),
+        ),
+        (
+            [{"path": ["a/b", 0], "expected": {"min": 1}, "message": "Bad", "in": "query"}],
+            Violation("/a~1b/0", '{"min": 1}', None, "Bad", "query"),
+        ),
+        ({"violations": "Bad"}, Violation("", "valid value", None, "Bad")),
+    ],
+)
+def test_violations_have_one_shape_from_anywhere(details, violation):
+    error = SkillError.from_dict({"error": {"code": "VALIDATION_ERROR", "details": details}})
+    assert error.violations == [violation]
+
+
+def test_an_error_without_violations():
+    error = SkillValidationError("No")
+    assert (error.violations, str(error)) == ([], "No")
+
+
+def test_a_bad_descriptor_names_its_fields_when_printed(descriptor):
+    with pytest.raises(SkillValidationError) as caught:
+        validate_descriptor(descriptor | {"access": "open"})
+    assert str(caught.value).splitlines() == [
+        "Skill descriptor validation failed",
+        "  /access: Invalid enum value (expected one of: public, restricted, private)",
+    ]
+
+
+def test_only_the_first_few_are_printed():
+    assert str(refusal(list[int], ["x"] * 1005)).splitlines()[5:] == [
+        "  /4: Input should be a valid integer, unable to parse string as an integer",
+        "  and 1000 more",
+    ]
+
+
+def test_a_callers_line_break_cannot_forge_a_line_of_the_log():
+    error = SkillValidationError(violations=[Violation("/a\nb", "text", 1, "No text", "query")])
+    assert str(error).splitlines()[1:] == ["  /a\\nb in query: No text"]
+
+
+def test_an_error_id_is_printed():
+    assert str(SkillError(details={"error_id": "a1"})) == "Internal server error (error_id a1)"
