@@ -16,8 +16,15 @@ import tenacity
 
 import work
 from harness import Race, Target, awaits, calls
-from skill_errors import SkillError, deadline, render, upstream, validate, validate_descriptor
-from skill_errors._validation.inputs import validate_inputs
+from skill_errors import (
+    SkillError,
+    deadline,
+    render,
+    upstream,
+    validate,
+    validate_descriptor,
+    validate_inputs,
+)
 from skill_errors.client import RetryPolicy, parse_error
 
 DESCRIPTOR = Path(__file__).parent.parent / "tests" / "samples" / "descriptor.json"

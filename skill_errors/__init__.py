@@ -21,6 +21,7 @@ from ._core.version import check_version
 from ._core.violation import Violation
 from ._limits.deadline import check_deadline, deadline, remaining_ms
 from ._limits.upstream import upstream
+from ._validation.inputs import validate_inputs
 from ._validation.validate import validate, validate_descriptor
 
 __all__ = [
@@ -48,4 +49,5 @@ __all__ = [
     "upstream",
     "validate",
     "validate_descriptor",
+    "validate_inputs",
 ]

@@ -50,6 +50,7 @@ _SECRET_NAME = re.compile(
     re.VERBOSE,
 )
 
+_MANY_DIGITS = re.compile(rf"(?:\D*+\d){{{_MAX_DIGITS + 1}}}")
 _LONG_RUN = re.compile(rf"[!-~]{{{_SHORTEST_TOKEN},}}")
 _PART = re.compile(r"[A-Za-z0-9]+")
 _READABLE = re.compile(
@@ -95,8 +96,8 @@ def is_plain(text: str) -> bool:
         return False
     return len(text) <= _MAX_DIGITS or (
         len(text) <= _MAX_LENGTH
-        and sum(map(str.isdigit, text)) <= _MAX_DIGITS
-        and not looks_generated(text)
+        and not _MANY_DIGITS.match(text)
+        and (len(text) < _SHORTEST_TOKEN or not looks_generated(text))
     )
 
 

@@ -36,8 +36,10 @@ def refused_whole(
 
 def too_many(count: int, message: str | None = None) -> SkillValidationError | None:
     """Make the error that stands for `count` errors, if they are more than is worth listing."""
+    if count <= MAX_FETCHED:
+        return None
     why = f"The document has too many errors to list: {count}"
-    return refused_whole("valid document", {}, why, message) if count > MAX_FETCHED else None
+    return refused_whole("valid document", {}, why, message)
 
 
 def unreadable(cause: str, message: str | None = None) -> SkillValidationError:

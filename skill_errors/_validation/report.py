@@ -55,7 +55,8 @@ class Report:
             errors = self._list_the_usual(errors, skip)
         for error in errors:
             self._take(error, skip)
-        self._list_waiting()
+        if self._waiting:
+            self._list_waiting()
 
     def _list_the_usual(self, errors: Iterable[Error], skip: int) -> Iterator[Error]:
         """List the usual errors, several times as fast as `_take` would, and give the others.

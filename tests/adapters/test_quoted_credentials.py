@@ -3,21 +3,28 @@
 import json
 import random
 import string
+from functools import partial
 
+import fastapi
 import flask
 import flask_restx
 import marshmallow
 import pytest
 from django import forms
 from django.core.exceptions import ValidationError
+from django.urls import path
+from pydantic import BaseModel, field_validator
 from webargs.flaskparser import use_args
 
+import sites
 from sites import drf_site
 
 # isort: split
 from rest_framework import serializers
 
-from skill_errors import render
+import skill_errors.fastapi
+import skill_errors.ninja
+from skill_errors import SkillValidationError, Violation, render, validate
 from skill_errors.django import validation_error
 from skill_errors.flask import SkillErrors
 
@@ -104,3 +111,62 @@ def test_no_part_of_a_credential_is_sent_or_printed(send):
         said = f"{body} {error}".lower()
         assert "refused: " in said
         assert not any(secret[n : n + 8].lower() in said for n in range(len(secret) - 7))
+
+
+class Note(BaseModel):
+    text: str
+    count: int
+
+    @field_validator("text")
+    @classmethod
+    def refuse(cls, text):
+        raise ValueError("Refused: " + " ".join(quoting(text) for quoting in QUOTINGS))
+
+
+def by_hand(body):
+    text = json.loads(body)["text"]
+    raise SkillValidationError(
+        violations=[Violation("/text", f"not {text}", text, f"Refused: {text}")]
+    )
+
+
+def on_fastapi(**options):
+    app = fastapi.FastAPI()
+
+    @app.post("/run")
+    def run(note: Note):
+        pass
+
+    skill_errors.fastapi.install(app, **options)
+    return sites.Site(app)
+
+
+def on_ninja(**options):
+    api = sites.ninja_api()
+
+    @api.post("/run")
+    def run(request, note: Note):
+        pass
+
+    skill_errors.ninja.install(api, **options)
+    return sites.django_site([path("", api.urls)])
+
+
+EVERY_ADAPTER = {"FastAPI's own": on_fastapi, "Ninja's own": on_ninja}
+for name, build in sites.SITES.items():
+    EVERY_ADAPTER[name] = partial(build, lambda body: validate(Note, body))
+    EVERY_ADAPTER[f"{name}, by hand"] = partial(build, by_hand)
+
+
+@pytest.mark.parametrize("name", EVERY_ADAPTER)
+def test_on_every_adapter_none_is_in_a_response_an_error_or_the_log(name, caplog):
+    caplog.set_level("DEBUG", "skill_errors")
+    rng, errors = random.Random(name), []
+    site = EVERY_ADAPTER[name](on_error=lambda error, *_: errors.append(error))
+    for _ in range(20):
+        value, secret = credential(rng)
+        said = (
+            f"{site.post(json={'text': value, 'count': value}).text} {errors.pop()} {caplog.text}"
+        )
+        assert "Refused: " in said
+        assert not any(secret[n : n + 8].lower() in said.lower() for n in range(len(secret) - 7))

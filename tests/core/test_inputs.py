@@ -13,9 +13,8 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, SecretStr
 
-from skill_errors import SkillValidationError, validate_descriptor
+from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
 from skill_errors._validation import inputs as module
-from skill_errors._validation.inputs import validate_inputs
 from support import ROOT, SECRET, brief, resolve, sent
 
 jsonschema_rs = pytest.importorskip("jsonschema_rs")

@@ -1,7 +1,6 @@
 """FastAPI's request validation: the schema and the document behind each of its errors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import FormData
@@ -92,15 +91,19 @@ def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
 
 def _shape(scope: Scope, source: str, errors: list[Error]) -> Shape | None:
     """Give the schema of one part of the request. Without it, we cannot tell what is secret."""
-    with suppress(AttributeError, KeyError, TypeError):
+    try:
         shape = _routes_shape(scope, source)
-        if source == "body":
-            return shape
-        known = {name for model in (shape, *shape.options) for name in model.members}
-        if all(e["type"] == "extra_forbidden" or known.issuperset(e["loc"][1:2]) for e in errors):
-            return shape
+    except (AttributeError, KeyError, TypeError):
+        shape = None
+    if shape and (source == "body" or _knows_every_parameter(shape, errors)):
+        return shape
     warn_of_changed_internals("FastAPI", "its request errors show no values")
     return None
+
+
+def _knows_every_parameter(shape: Shape, errors: list[Error]) -> bool:
+    known = {name for model in (shape, *shape.options) for name in model.members}
+    return all(e["type"] == "extra_forbidden" or known.issuperset(e["loc"][1:2]) for e in errors)
 
 
 def _routes_shape(scope: Scope, source: str) -> Shape:
