@@ -21,7 +21,7 @@ from ._core.version import check_version
 from ._core.violation import Violation
 from ._limits.deadline import check_deadline, deadline, remaining_ms
 from ._limits.upstream import upstream
-from ._validation.inputs import validate_inputs
+from ._validation.inputs.validate import validate_inputs
 from ._validation.validate import validate, validate_descriptor
 
 __all__ = [

@@ -14,7 +14,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
-from skill_errors._validation import inputs as module
+from skill_errors._validation.inputs import validate as module
 from support import ROOT, SECRET, brief, resolve, sent
 
 jsonschema_rs = pytest.importorskip("jsonschema_rs")
@@ -367,7 +367,7 @@ def test_work_that_doubles_at_each_level_is_bounded():
 
 
 def test_a_call_may_follow_only_so_many_references(monkeypatch):
-    monkeypatch.setattr("skill_errors._validation.inputs_checker.MAX_STEPS", 100)
+    monkeypatch.setattr("skill_errors._validation.inputs.checker.MAX_STEPS", 100)
     schema = {"items": {"$ref": "#/$defs/a"}, "$defs": {"a": INTEGER}}
     assert validate_inputs(descriptor("array", schema), {"x": list(range(100))})
     assert faults("array", schema, list(range(101))) == TOO_DEEP
@@ -421,7 +421,7 @@ def test_a_descriptor_that_is_changed_after_use_is_compiled_again():
 
 def test_the_library_is_loaded_late_and_its_absence_names_the_extra():
     program = f"""
-import sys, skill_errors._validation.inputs as inputs, skill_errors
+import sys, skill_errors._validation.inputs.validate as inputs, skill_errors
 assert not {{"jsonschema_rs", "pydantic.main"}} & set(sys.modules)
 sys.modules["jsonschema_rs"] = None
 inputs.validate_inputs(skill_errors.validate_descriptor({SAMPLE!r}), {{}})
