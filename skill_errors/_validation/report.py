@@ -8,7 +8,7 @@ from skill_errors._core.listing import MAX_LISTED, MAX_TEXT, Fixed, Listing
 from skill_errors._core.secrets import SECRET_LOCATIONS, hidden_in
 
 from .expected import MISSING, TAG_ERRORS, either
-from .locate import ABSENT, Place, secrets_in
+from .locate import ABSENT, Place, secrets_in, value_at
 from .shape import Path, Shape
 from .unions import Found, of_chosen_branches
 from .wording import Error, Words, words_for, words_for_tag
@@ -45,9 +45,11 @@ class Report:
         self._all_secret = secret or location in SECRET_LOCATIONS
         self._rename = rename
         self._waiting: list[Found] = []  # errors that may merge with those that follow
-        # The listing hides a header once it is blamed. To hide the others would garble
-        # messages, as with a Content-Length of 2.
         listing.include(document, secrets_in(shape, document, secret))
+        if location in SECRET_LOCATIONS:
+            # Only the headers that the route reads: a Content-Length of 2 would garble messages.
+            names = [name for model in (shape, *shape.options) for name in model.members]
+            listing.include(secrets=[value_at(document, (name,)) for name in names])
 
     def add(self, errors: Iterable[Error], skip: int = 0) -> None:
         """List `errors`, leaving out the first `skip` steps of each `loc`."""

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _TEXT = (bytes, str, bytearray)
+_SIMPLE = {"str", "int", "float", "bool", "none", "nullable", "default", "list", "dict"}
+_SIMPLE |= {"model", "model-fields", "model-field", "definitions", "definition-ref"}
 _MAX_DESCRIPTOR = 1024 * 1024
 _DESCRIPTOR_FAILED = "Skill descriptor validation failed"
 _TOO_COSTLY = (
@@ -47,6 +49,11 @@ class _Checker:
     def may_explode(self) -> bool:
         # A recursive schema always has definitions, so the others need no shape until they fail.
         return self.adapter.core_schema["type"] == "definitions" and self.shape.may_explode
+
+    @cached_property
+    def reads_both_alike(self) -> bool:
+        """Whether parsed JSON is sure to give what its text would, so that we need not write it."""
+        return _is_simple(self.adapter.core_schema)
 
     def error(
         self, failure: ValidationError, document: Any, message: str | None = None
@@ -87,7 +94,10 @@ def validate(model: object, data: object) -> Any:
         SkillValidationError: The document is not valid. The error lists every violation.
     """
     checker = _checker(model)
-    text = _decode(data) if isinstance(data, _TEXT) else _as_json(data)
+    if isinstance(data, _TEXT):
+        text: str | None = _decode(data)
+    else:
+        text = None if checker.reads_both_alike else _as_json(data)
     if checker.may_explode:
         document = data if text is None else _parse(text, allow_nan=True)
         size = len(encode(data) if text is None else text)
@@ -141,6 +151,19 @@ def _size(document: object) -> int:
     if isinstance(document, str):
         return len(document[: _MAX_DESCRIPTOR + 1].encode(errors="replace"))
     return len(document if isinstance(document, _TEXT) else encode(document))
+
+
+def _is_simple(part: Any) -> bool:
+    """Tell whether a core schema has only JSON's own types, no validator, and nothing strict."""
+    if isinstance(part, list):
+        return all(map(_is_simple, part))
+    if not isinstance(part, dict):
+        return True
+    if part.get("strict") is True or (
+        type(part.get("type")) is str and part["type"] not in _SIMPLE
+    ):
+        return False
+    return all(map(_is_simple, part.values()))
 
 
 def _as_json(data: Any) -> str | None:

@@ -353,6 +353,28 @@ def test_a_headers_message_loses_that_header_and_no_other():
     assert violations(response)[0]["message"] == "[redacted] must be 1 or 2"
 
 
+@pytest.mark.parametrize("name", ["fastapi", "ninja"])
+def test_a_headers_message_loses_the_other_headers_that_the_route_reads(name):
+    class Headers(BaseModel):
+        tenant: str
+        version: str
+
+        @field_validator("version")
+        @classmethod
+        def check(cls, _, info):
+            raise ValueError(f"Not for {info.data['tenant']}")
+
+    def fastapi_endpoint(headers: Annotated[Headers, fastapi.Header()]):
+        pass
+
+    def ninja_endpoint(request, headers: ninja.Header[Headers]):
+        pass
+
+    site = on_fastapi(fastapi_endpoint) if name == "fastapi" else on_ninja(ninja_endpoint)
+    response = site.post(headers={"tenant": "acme", "version": "3"})
+    assert violations(response)[0]["message"] == "Not for [redacted]"
+
+
 @pytest.mark.parametrize("part", ["type adapter", "parameters"])
 def test_if_fastapis_internals_change_no_value_is_shown(part, monkeypatch, caplog):
     def endpoint(n: int):

@@ -314,6 +314,10 @@ def test_parsed_json_gives_what_its_bytes_do():
     )
 
 
+def test_the_keys_of_a_strict_dict_are_read_as_jsons():
+    assert validate(dict[pydantic.StrictInt, int], {"1": 2}) == {1: 2}
+
+
 @pytest.mark.parametrize("value", [(1,), {1}, [b"x"], {1: 2}, ["\ud83d"], [Colour.red]])
 def test_python_objects_stay_what_they_are(value):
     assert validate(Any, value) is value
