@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from traceback import walk_tb
 from typing import TypeVar
 
 from skill_errors._clients.evidence import may_have_run_before_raising, status_of
@@ -137,7 +138,7 @@ class RetryPolicy:
         delay = self.delay_ms(error, n, left_ms=left_ms, chance=random.random())
         if delay is None or not rewind(outcome):
             raise error
-        if self.on_retry:
+        if self.on_retry is not None:
             self.on_retry(error, n, delay)
             if time.monotonic() + delay / 1000 >= ends:  # the callback used the time up
                 raise error
@@ -149,6 +150,8 @@ def _error_in(exc: Exception) -> SkillError | None:
         return classify(exc)
     if exc._origin == "settled":  # deadline or upstream made it for our own caller
         return None
-    if may_have_run_before_raising(exc):  # a response hook raised it
+    # If an inner policy gave up, as on a poll, the function has made more than one request.
+    nested = any(f.f_code is RetryPolicy._pause.__code__ for f, _ in walk_tb(exc.__traceback__))
+    if nested or may_have_run_before_raising(exc):  # the latter, if a response hook raised it
         limit_repeat(exc, Repeat.IF_IDEMPOTENT)
     return exc

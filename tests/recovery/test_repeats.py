@@ -291,6 +291,15 @@ def test_a_read_timeout_under_the_clients_own_retry(server):
         retrying_requests(url_for(server, "slow"), timeout=0.05)
 
 
+def test_a_poll_that_an_inner_policy_gave_up_on_does_not_repeat_the_invocation(server):
+    def invoke_and_poll():
+        requests.post(url)
+        return RetryPolicy(max_retries=0).call(lambda: requests.get(server.refused))
+
+    url = url_for(server, "reply", OK)
+    assert (retried(last_error(invoke_and_poll)), runs(server, url)) == (IF_IDEMPOTENT, 1)
+
+
 # Authentication flows.
 
 
