@@ -214,8 +214,7 @@ SITES = {
     "asgi": asgi,
     "wsgi": wsgi,
 }
-# flask-smorest's own errors have a "code" member, which the table takes for an envelope's.
-ROUTED = [name for name in SITES if name not in ("asgi", "wsgi") and "smorest" not in name]
+ROUTED = [name for name in SITES if name not in ("asgi", "wsgi")]
 ASYNC = [
     name for name in SITES if name.startswith(("starlette", "fastapi", "asgi")) or "async" in name
 ]

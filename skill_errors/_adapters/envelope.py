@@ -1,9 +1,12 @@
 """The envelope for a failure that has no response of its own to go into."""
 
+import sys
 from typing import Any, Unpack
 
 from pydantic_core import from_json
 
+from skill_errors._core.class_names import is_a
+from skill_errors._core.errors import SkillError
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
 
@@ -22,7 +25,32 @@ def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any
     Raises:
         TypeError, ValueError: An option is unknown or wrong.
     """
-    responder = Responder(**(options | Options(paths=None)))
+    responder = Responder(_translate, **(options | Options(paths=None)))
     rendered = responder.respond(exc, None) if isinstance(exc, Exception) else None
     envelope: dict[str, Any] = from_json((rendered or responder.crash(exc, traceback=True)).body)
     return envelope
+
+
+def _translate(exc: Any, _: None) -> SkillError | None:
+    """Ask the adapter of whichever framework `exc` belongs to. That framework is loaded already."""
+    if is_a(exc, "starlette.HTTPException"):
+        from .starlette.handlers import from_http_exception
+
+        return from_http_exception(exc)
+    if is_a(exc, "werkzeug.HTTPException") and "flask" in sys.modules:
+        from .flask.translate import from_werkzeug
+
+        return from_werkzeug(exc)
+    if is_a(exc, "rest_framework.APIException"):
+        from .drf.translate import translate
+
+        return translate(exc, None)
+    if is_a(exc, "ninja.HttpError"):
+        from .ninja.translate import from_http_error
+
+        return from_http_error(exc, [])
+    if "django.http" in sys.modules:
+        from .django import responses
+
+        return responses.translate(exc, None)
+    return None

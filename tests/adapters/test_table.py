@@ -5,9 +5,10 @@ import json
 import re
 
 import pytest
+from django.http import Http404
 from pydantic import BaseModel
 
-from sites import ABORTS, ROUTED, SITES
+from sites import ABORTS, ROUTED, SITES, drf_exceptions
 from skill_errors import (
     AuthRequiredError,
     ExecutionTimeoutError,
@@ -15,6 +16,7 @@ from skill_errors import (
     Retry,
     SkillError,
     SkillNotFoundError,
+    to_envelope,
     validate,
 )
 from skill_errors.client import parse_error
@@ -260,7 +262,7 @@ def test_outside_paths_the_framework_answers(site, caplog):
         (site.get("/run"), 405),
         (site.post(), 500),
     ]:
-        assert (response.status_code, '"code"' in response.text) == (status, False)
+        assert (response.status_code, '"error"' in response.text) == (status, False)
     assert site.get("/skills/x").json()["error"]["code"] == "SKILL_NOT_FOUND"
     assert "error_id" not in caplog.text
 
@@ -277,3 +279,15 @@ def test_a_crash_is_logged_once_under_its_id(site, caplog):
 def test_a_bad_option_fails_at_start_up(site):
     with pytest.raises(Exception, match="unknown option 'pathz'"):
         SITES[site](print, pathz=[])
+
+
+@pytest.mark.parametrize("site", ["starlette", "fastapi", "flask", "drf", "ninja"])
+@pytest.mark.parametrize(("status", "detail", "envelope", "_"), FRAMEWORK_CASES)
+def test_a_frameworks_own_exception_outside_a_response(site, status, detail, envelope, _):
+    assert to_envelope(ABORTS[site](status, detail)) == envelope
+
+
+def test_djangos_and_drfs_exceptions_outside_a_response():
+    assert to_envelope(Http404(SECRET)) == SkillNotFoundError().to_dict()
+    error = SkillError.from_dict(to_envelope(drf_exceptions.ValidationError({"a": "Bad"})))
+    assert [(v.field, v.message) for v in error.violations] == [("/a", "Bad")]

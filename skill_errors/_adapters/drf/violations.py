@@ -22,13 +22,17 @@ _WITHOUT_BODY = ("GET", "HEAD", "DELETE")
 def validation_error(detail: Any, request: Any) -> SkillError:
     """Make the error for the `detail` of DRF's `ValidationError`."""
     serializer = getattr(detail, "serializer", None)
+    library = _Serializers()
+    if request is None:  # it was raised in a worker
+        return invalid(
+            list_errors(library, serializer, getattr(serializer, "initial_data", None), detail)
+        )
     if serializer is None:  # raised by hand, or by django-filter
         in_query = _blames_query(detail, request)
         document = request.query_params if in_query else _body(request)
     else:
         document = getattr(serializer, "initial_data", None)
         in_query = _is_query(document, request)
-    library = _Serializers()
     library.rename = renamer(request, in_query)
     location = "query" if in_query else None
     return invalid(

@@ -38,7 +38,7 @@ def translate(app: Flask, exc: Exception, request: Request) -> SkillError | None
     ):
         return error
     if isinstance(exc, HTTPException):
-        return _from_werkzeug(exc)
+        return from_werkzeug(exc)
     for name in class_names(exc):
         if name == "apiflask.HTTPError":
             return _from_apiflask(exc)
@@ -49,7 +49,8 @@ def translate(app: Flask, exc: Exception, request: Request) -> SkillError | None
     return None
 
 
-def _from_werkzeug(exc: HTTPException) -> SkillError | None:
+def from_werkzeug(exc: HTTPException) -> SkillError | None:
+    """Give the error for an `abort`, or None if it is no error or brings its own response."""
     if exc.code is None or exc.response is not None:
         return None
     # In debug mode, the description of a missing key has a note for the developer added.

@@ -29,9 +29,12 @@ def translate(api: NinjaAPI, exc: Exception, request: Any) -> SkillError | None:
     if exc.__cause__ and str(exc.message).startswith(_UNPARSED):
         # Under DEBUG the message holds the exception's text.
         return unreadable(json_fault(exc.__cause__) or "the body cannot be parsed")
-    headers = (
-        [("WWW-Authenticate", c) for c in challenges(request)] if exc.status_code == 401 else []
-    )
+    return from_http_error(exc, challenges(request) if exc.status_code == 401 else [])
+
+
+def from_http_error(exc: errors.HttpError, ways_to_authenticate: list[str]) -> SkillError | None:
+    """Give the error for Ninja's exception, or None below 400."""
+    headers = [("WWW-Authenticate", way) for way in ways_to_authenticate]
     if (wait := getattr(exc, "wait", None)) is not None:
         headers.append(("Retry-After", str(math.ceil(wait))))
     message = None if exc.message in _STOCK_TEXTS else exc.message

@@ -64,8 +64,13 @@ def is_stock(handler: object) -> bool:
 
 
 def _translate(exc: Exception, scope: Scope) -> SkillError | None:
-    if not isinstance(exc, HTTPException):
-        return validation_error(exc, scope) if is_a(exc, *_REQUEST_ERRORS) else None
+    if isinstance(exc, HTTPException):
+        return from_http_exception(exc)
+    return validation_error(exc, scope) if is_a(exc, *_REQUEST_ERRORS) else None
+
+
+def from_http_exception(exc: HTTPException) -> SkillError | None:
+    """Give the error for Starlette's or FastAPI's exception, or None below 400."""
     if exc.detail == "There was an error parsing the body" and (fault := json_fault(exc.__cause__)):
         return unreadable(fault)
     stock_text = exc.detail in (responses.get(exc.status_code), "Content Too Large")
