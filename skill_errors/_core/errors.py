@@ -36,7 +36,17 @@ class SkillError(Exception):
     """A failure that leaves as the protocol's envelope.
 
     For a code of your own, subclass this and set `code` and `status`. The class attributes
-    `message` and `retry` give defaults.
+    `message`, `retry` and `headers` give defaults.
+
+    Args:
+        message: A sentence for the caller. It is sent as it is.
+        details: More for the caller. These too are sent as they are, so keep secrets out.
+        retry: Your word that repeating the call is safe, and how soon.
+        status: The other status, for a code that has two.
+        headers: Headers for the response.
+
+    Raises:
+        TypeError, ValueError: An argument is wrong.
     """
 
     code: str = "INTERNAL_ERROR"
@@ -112,7 +122,16 @@ class SkillError(Exception):
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> "SkillError":
-        """Read an envelope of either edition, or a failed execution's status document."""
+        """Read an envelope of either edition, or a failed execution's status document.
+
+        The error counts as your own, so a handler that raises it sends it as it is.
+
+        Args:
+            document: Parsed JSON with an `error` member.
+
+        Raises:
+            ValueError: The document is not an envelope.
+        """
         member = document.get("error") if isinstance(document, Mapping) else None
         code = member.get("code") if isinstance(member, Mapping) else None
         if member is None or not (isinstance(code, str) and code):
@@ -127,7 +146,11 @@ class SkillError(Exception):
 
 
 class SkillValidationError(SkillError):
-    """A request or a descriptor is not valid."""
+    """A request or a descriptor is not valid.
+
+    Args:
+        violations: What is wrong. Values that may be secret are taken out of them.
+    """
 
     code = "VALIDATION_ERROR"
     status = 400
@@ -154,7 +177,14 @@ class SkillValidationError(SkillError):
 
 
 class AuthRequiredError(SkillError):
-    """The skill was called without valid credentials."""
+    """The skill was called without valid credentials.
+
+    Args:
+        required_auth_type: "api_key", "oauth2" or "custom". Without it, the `auth` option fills in.
+        authorization_url: Where an OAuth 2.0 flow starts.
+        scopes: The scopes to ask for.
+        header: The header that carries an API key.
+    """
 
     code = "AUTH_REQUIRED"
     status = 401
@@ -182,7 +212,12 @@ class AuthRequiredError(SkillError):
 
 
 class PermissionDeniedError(SkillError):
-    """The credentials are valid, but do not reach this skill."""
+    """The credentials are valid, but do not reach this skill.
+
+    Args:
+        required_scopes: The scopes that the skill needs.
+        current_scopes: The scopes that the caller has.
+    """
 
     code = "PERMISSION_DENIED"
     status = 403
@@ -204,7 +239,11 @@ class PermissionDeniedError(SkillError):
 
 
 class SkillNotFoundError(SkillError):
-    """There is no such skill or descriptor."""
+    """There is no such skill or descriptor.
+
+    Args:
+        skill_id: The id that was asked for.
+    """
 
     code = "SKILL_NOT_FOUND"
     status = 404
@@ -225,7 +264,14 @@ class SkillNotFoundError(SkillError):
 
 
 class ExecutionTimeoutError(SkillError):
-    """The skill ran past its time limit."""
+    """The skill ran past its time limit.
+
+    Raising it invites a retry, unless you pass `retry=Retry(max_attempts=0)`.
+
+    Args:
+        timeout_ms: The limit.
+        elapsed_ms: How long the skill ran.
+    """
 
     code = "EXECUTION_TIMEOUT"
     status = 504
@@ -250,7 +296,14 @@ class ExecutionTimeoutError(SkillError):
 
 
 class EndpointUnreachableError(SkillError):
-    """The skill's endpoint, or a service that it needs, cannot be reached."""
+    """The skill's endpoint, or a service that it needs, cannot be reached.
+
+    Raising it invites a retry, unless you pass `retry=Retry(max_attempts=0)`.
+
+    Args:
+        endpoint_url: What could not be reached. Its credentials and query are dropped.
+        reason: Why, in words for the caller.
+    """
 
     code = "ENDPOINT_UNREACHABLE"
     status = 503
@@ -273,7 +326,13 @@ class EndpointUnreachableError(SkillError):
 
 
 class VersionIncompatibleError(SkillError):
-    """The protocol versions of the two sides do not suit each other."""
+    """The protocol versions of the two sides do not suit each other.
+
+    Args:
+        descriptor_version: The version of the other side.
+        consumer_supported_range: The versions that would do, such as "1.x.x".
+        upgrade_url: Where to read about upgrading.
+    """
 
     code = "VERSION_INCOMPATIBLE"
     status = 422

@@ -114,7 +114,7 @@ class Responder:
         if self._auth:
             error = self._with_auth(error)
         rendered = render(error, edition=self._edition)
-        if self._on_error:
+        if self._on_error is not None:
             try:
                 self._on_error(error, exc, request)
             except Exception:
