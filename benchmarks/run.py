@@ -9,6 +9,7 @@ import re
 import asgi_races
 import core_races
 import django_races
+import django_stream_races
 import wsgi_races
 
 
@@ -22,7 +23,7 @@ def main():
         logging.lastResort = logging.StreamHandler(nowhere)  # records are still formatted
         print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
         print("| Work | Ours, µs | Others, µs (ours as a multiple) |\n|---|---|---|")
-        for module in (asgi_races, wsgi_races, django_races, core_races):
+        for module in (asgi_races, wsgi_races, django_races, django_stream_races, core_races):
             for race in module.races():
                 if re.search(arguments.only, race.name):
                     verdicts += report(race, race.run(arguments.rounds))

@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from skill_errors import validate
-from translation import AUTH, TranslateRequest, authorize, describe, translate
+from translation import OPTIONS, Invocation, admit, describe, translate
 
 # In a project, these go in settings.py.
 settings.configure(
@@ -19,7 +19,7 @@ settings.configure(
         "django.middleware.common.CommonMiddleware",
     ],
     ROOT_URLCONF=__name__,
-    SKILL_ERRORS={"auth": AUTH},
+    SKILL_ERRORS=OPTIONS,
 )
 
 
@@ -30,8 +30,8 @@ def descriptor(request: HttpRequest, skill_id: str) -> JsonResponse:
 
 @require_POST
 def invoke(request: HttpRequest, skill_id: str) -> JsonResponse:
-    authorize(skill_id, request.headers.get("X-API-Key"))
-    return JsonResponse(translate(validate(TranslateRequest, request.body)).model_dump())
+    admit(skill_id, request.headers)
+    return JsonResponse(translate(validate(Invocation, request.body)))
 
 
 urlpatterns = [path("skills/<skill_id>", descriptor), path("skills/<skill_id>/invoke", invoke)]

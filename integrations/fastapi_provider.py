@@ -1,7 +1,5 @@
 """The translation skill on FastAPI: uvicorn fastapi_provider:app"""
 
-from typing import Annotated
-
 from fastapi import Depends, FastAPI, Request
 from fastapi.security import APIKeyHeader
 
@@ -16,12 +14,12 @@ from skill_errors import (
     VersionIncompatibleError,
 )
 from skill_errors.openapi import error_responses
-from translation import AUTH, TranslateRequest, Translation, authorize, describe, translate_async
+from translation import OPTIONS, Invocation, admit, describe, translate_async
 
 app = FastAPI(title="Translate", max_body_size=64 * 1024)
-skill_errors.fastapi.install(app, auth=AUTH)
+skill_errors.fastapi.install(app, **OPTIONS)
 
-api_key = APIKeyHeader(name="X-API-Key", auto_error=False)
+api_key = APIKeyHeader(name="X-API-Key", auto_error=False)  # for the OpenAPI document
 
 
 class ContentTooLargeError(SkillError):
@@ -31,8 +29,8 @@ class ContentTooLargeError(SkillError):
     status = 413
 
 
-async def authorized(skill_id: str, key: Annotated[str | None, Depends(api_key)]) -> None:
-    authorize(skill_id, key)
+async def admitted(skill_id: str, request: Request) -> None:
+    admit(skill_id, request.headers)
 
 
 @app.get("/skills/{skill_id}", responses=error_responses(SkillNotFoundError))
@@ -42,7 +40,7 @@ async def descriptor(skill_id: str, request: Request) -> dict[str, object]:
 
 @app.post(
     "/skills/{skill_id}/invoke",
-    dependencies=[Depends(authorized)],
+    dependencies=[Depends(api_key), Depends(admitted)],
     responses=error_responses(
         AuthRequiredError,
         PermissionDeniedError,
@@ -51,7 +49,8 @@ async def descriptor(skill_id: str, request: Request) -> dict[str, object]:
         EndpointUnreachableError,
         ExecutionTimeoutError,
         ContentTooLargeError,
+        edition=OPTIONS["edition"],
     ),
 )
-async def invoke(body: TranslateRequest) -> Translation:
-    return await translate_async(body)
+async def invoke(call: Invocation) -> dict[str, object]:
+    return await translate_async(call)

@@ -4,11 +4,11 @@ from flask import Flask, request
 
 from skill_errors import validate
 from skill_errors.flask import SkillErrors
-from translation import AUTH, TranslateRequest, authorize, describe, translate
+from translation import OPTIONS, Invocation, admit, describe, translate
 
 app = Flask(__name__)
 app.config["MAX_CONTENT_LENGTH"] = 64 * 1024
-SkillErrors(app, auth=AUTH)
+SkillErrors(app, **OPTIONS)
 
 
 @app.get("/skills/<skill_id>")
@@ -18,5 +18,5 @@ def descriptor(skill_id: str) -> dict[str, object]:
 
 @app.post("/skills/<skill_id>/invoke")
 def invoke(skill_id: str) -> dict[str, object]:
-    authorize(skill_id, request.headers.get("X-API-Key"))
-    return translate(validate(TranslateRequest, request.get_data())).model_dump()
+    admit(skill_id, request.headers)
+    return translate(validate(Invocation, request.get_data()))

@@ -7,7 +7,7 @@ from starlette.routing import Route
 
 import skill_errors.starlette
 from skill_errors import validate
-from translation import AUTH, TranslateRequest, authorize, describe, translate_async
+from translation import OPTIONS, Invocation, admit, describe, translate_async
 
 
 async def descriptor(request: Request) -> JSONResponse:
@@ -15,9 +15,9 @@ async def descriptor(request: Request) -> JSONResponse:
 
 
 async def invoke(request: Request) -> JSONResponse:
-    authorize(request.path_params["skill_id"], request.headers.get("X-API-Key"))
-    body = validate(TranslateRequest, await request.body())
-    return JSONResponse((await translate_async(body)).model_dump())
+    admit(request.path_params["skill_id"], request.headers)
+    call = validate(Invocation, await request.body())
+    return JSONResponse(await translate_async(call))
 
 
 app = Starlette(
@@ -27,4 +27,4 @@ app = Starlette(
     ],
     max_body_size=64 * 1024,
 )
-skill_errors.starlette.install(app, auth=AUTH)
+skill_errors.starlette.install(app, **OPTIONS)

@@ -3,13 +3,16 @@
 import os
 import re
 import secrets
-from typing import Literal
+import uuid
+from datetime import UTC, datetime
+from typing import Any
 
 import httpx
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from skill_errors import (
     AuthRequiredError,
+    Options,
     PermissionDeniedError,
     SkillNotFoundError,
     check_version,
@@ -18,18 +21,19 @@ from skill_errors import (
     upstream,
     validate,
     validate_descriptor,
+    validate_inputs,
 )
 
-SKILL_ID = "com.example.translate"
-AUTH = {"type": "api_key", "header": "X-API-Key"}
-
-API_KEY = os.environ["TRANSLATE_API_KEY"]
+API_KEY = os.environ.get("TRANSLATE_API_KEY")
+if not API_KEY:
+    raise SystemExit("Set TRANSLATE_API_KEY to the key that callers must send in X-API-Key.")
 READ_ONLY_KEY = os.environ.get("TRANSLATE_READ_ONLY_KEY")
-DICTIONARY_URL = os.environ.get(
-    "TRANSLATE_DICTIONARY_URL"
-)  # without it, new words stay as they are
+# Without a dictionary service, words that the phrasebook lacks stay as they are.
+DICTIONARY_URL = os.environ.get("TRANSLATE_DICTIONARY_URL")
 TIME_LIMIT_MS = int(os.environ.get("TRANSLATE_TIME_LIMIT_MS", "5000"))
 
+SKILL_ID = "com.example.translate"
+OPTIONS: Options = {"auth": {"type": "api_key", "header": "X-API-Key"}, "edition": "ssp-1.0"}
 PHRASEBOOK = {
     "fr": {"hello": "bonjour", "world": "monde", "thanks": "merci", "goodbye": "au revoir"},
     "es": {"hello": "hola", "world": "mundo", "thanks": "gracias", "goodbye": "adiós"},
@@ -40,23 +44,25 @@ http = httpx.Client()
 async_http = httpx.AsyncClient()
 
 
-class TranslateRequest(BaseModel):
-    text: str = Field(min_length=1, max_length=500)
-    target: Literal["fr", "es"] = "fr"
-    protocol_version: str = Field(default="1.0.0", pattern=r"^[0-9]{1,4}(\.[0-9]{1,4}){1,2}$")
+class Caller(BaseModel):
+    id: str
+    type: str
+    credentials: dict[str, Any] = {}
 
 
-class Translation(BaseModel):
-    text: str
+class Invocation(BaseModel):
+    """The protocol's request. The descriptor says what `inputs` may hold."""
+
+    caller: Caller
+    skill_id: str
+    inputs: dict[str, Any]
 
 
 def describe(skill_id: str, base_url: str) -> dict[str, object]:
     """Give the skill's descriptor. `base_url` ends in a slash."""
     find(skill_id)
-    text = {"name": "text", "type": "string", "description": "The phrase.", "required": True}
-    target = {"name": "target", "type": "string", "description": "fr or es.", "required": False}
     return {
-        "protocol": {"version": "1.0.0"},
+        "protocol": {"version": "1.0"},
         "id": SKILL_ID,
         "name": "Translate",
         "version": "1.0.0",
@@ -68,9 +74,25 @@ def describe(skill_id: str, base_url: str) -> dict[str, object]:
             "method": "POST",
             "timeout_ms": TIME_LIMIT_MS,
         },
-        "inputs": [text, target | {"default": "fr"}],
+        "inputs": [
+            {
+                "name": "text",
+                "type": "string",
+                "description": "The phrase.",
+                "required": True,
+                "schema": {"minLength": 1, "maxLength": 500},
+            },
+            {
+                "name": "target",
+                "type": "string",
+                "description": "The language to translate into.",
+                "required": False,
+                "default": "fr",
+                "schema": {"enum": list(PHRASEBOOK)},
+            },
+        ],
         "output": {"content_type": "application/json"},
-        "auth": AUTH,
+        "auth": OPTIONS["auth"],
         "access": "restricted",
     }
 
@@ -80,36 +102,40 @@ def find(skill_id: str) -> None:
         raise SkillNotFoundError(skill_id=skill_id)
 
 
-def authorize(skill_id: str, key: str | None) -> None:
-    """Let the call through only with a key that may invoke this skill."""
+DESCRIPTOR = validate_descriptor(describe(SKILL_ID, "https://example.com/"))
+
+
+def admit(skill_id: str, headers: Any) -> None:
+    """Let a call through only with a key that may invoke this skill."""
     find(skill_id)
+    key = headers.get("X-API-Key")
     if _matches(key, READ_ONLY_KEY):
         raise PermissionDeniedError(required_scopes=["skill:invoke"], current_scopes=["skill:read"])
     if not _matches(key, API_KEY):
         raise AuthRequiredError()  # the `auth` option fills in how to authenticate
+    # The protocol's request has no version, so this provider reads a header of its own.
+    check_version(headers.get("X-Protocol-Version", "1.0"))
 
 
-# Translating twice does no harm, so both limits may invite a retry.
+# Translating twice does no harm, so a timeout or a failed upstream may invite a retry.
 @deadline(ms=TIME_LIMIT_MS, idempotent=True)
-def translate(request: TranslateRequest) -> Translation:
-    check_version(request.protocol_version)
-    found: dict[str, str] = {}
-    if DICTIONARY_URL and (query := _query(request)):
-        with upstream(idempotent=True):
+def translate(call: Invocation) -> dict[str, object]:
+    started, inputs, found = _now(), _inputs(call), {}
+    if DICTIONARY_URL and (query := _query(inputs)):
+        with upstream():
             reply = http.get(DICTIONARY_URL, params=query, timeout=remaining_ms() / 1000)
             found = validate(dict[str, str], reply.raise_for_status().content)
-    return _assemble(request, found)
+    return _completed(started, inputs, found)
 
 
 @deadline(ms=TIME_LIMIT_MS, idempotent=True)
-async def translate_async(request: TranslateRequest) -> Translation:
-    check_version(request.protocol_version)
-    found: dict[str, str] = {}
-    if DICTIONARY_URL and (query := _query(request)):
-        with upstream(idempotent=True):
+async def translate_async(call: Invocation) -> dict[str, object]:
+    started, inputs, found = _now(), _inputs(call), {}
+    if DICTIONARY_URL and (query := _query(inputs)):
+        with upstream():
             reply = await async_http.get(DICTIONARY_URL, params=query, timeout=None)
             found = validate(dict[str, str], reply.raise_for_status().content)
-    return _assemble(request, found)
+    return _completed(started, inputs, found)
 
 
 def _matches(key: str | None, known: str | None) -> bool:
@@ -118,17 +144,29 @@ def _matches(key: str | None, known: str | None) -> bool:
     return secrets.compare_digest(key.encode(errors="replace"), known.encode())
 
 
-def _query(request: TranslateRequest) -> dict[str, str] | None:
+def _inputs(call: Invocation) -> dict[str, Any]:
+    find(call.skill_id)
+    return validate_inputs(DESCRIPTOR, call.inputs)
+
+
+def _query(inputs: dict[str, Any]) -> dict[str, str] | None:
     """Ask the dictionary service for the words that the phrasebook lacks."""
-    words = sorted(set(WORD.findall(request.text.lower())) - set(PHRASEBOOK[request.target]))
-    return {"target": request.target, "words": " ".join(words)} if words else None
+    words = sorted(set(WORD.findall(inputs["text"].lower())) - set(PHRASEBOOK[inputs["target"]]))
+    return {"target": inputs["target"], "words": " ".join(words)} if words else None
 
 
-def _assemble(request: TranslateRequest, found: dict[str, str]) -> Translation:
-    words = found | PHRASEBOOK[request.target]
-    return Translation(
-        text=WORD.sub(lambda word: words.get(word[0].lower(), word[0]), request.text)
-    )
+def _completed(started: str, inputs: dict[str, Any], found: dict[str, str]) -> dict[str, object]:
+    """Make the protocol's response."""
+    words, now = found | PHRASEBOOK[inputs["target"]], _now()
+    text = WORD.sub(lambda word: words.get(word[0].lower(), word[0]), inputs["text"])
+    return {
+        "execution_id": str(uuid.uuid4()),
+        "status": "completed",
+        "skill_id": SKILL_ID,
+        "output": {"text": text},
+        "timestamps": {"created_at": started, "updated_at": now, "completed_at": now},
+    }
 
 
-validate_descriptor(describe(SKILL_ID, "https://example.com/"))  # a mistake in it stops the start
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,5 +1,7 @@
 """The providers in integrations/."""
 
+import json
+import os
 import subprocess
 import sys
 
@@ -8,8 +10,7 @@ import pytest
 from openapi_spec_validator import validate as validate_document
 
 import demo
-from servers import serve
-from skill_errors import validate_descriptor
+from servers import INTEGRATIONS, serve
 from support import ENVELOPES
 
 pytest.importorskip("starlette.middleware.body_limit", reason="the providers set max_body_size")
@@ -23,21 +24,30 @@ def settings():
 
 def test_the_demo_provokes_every_code_and_recovers():
     output = subprocess.check_output([sys.executable, demo.__file__], encoding="utf-8")
+    output = output.replace("INVOCATION_TIMEOUT", "EXECUTION_TIMEOUT")  # the providers' edition
     for envelope in ENVELOPES:
         assert output.count(f'"code":"{envelope["error"]["code"]}"') == 4
     assert output.count("retry 1 in") == output.count("bonjour occup") == 4
 
 
 @pytest.mark.parametrize(("server", "app"), demo.PROVIDERS)
-def test_the_descriptor_leads_to_the_skill(server, app, settings):
+def test_the_consumer_goes_from_the_descriptor_to_the_result(server, app, settings):
+    def consume(key, inputs):
+        url = f"{provider.url}/skills/com.example.translate"
+        command = [sys.executable, INTEGRATIONS / "consumer.py", url, key, json.dumps(inputs)]
+        return subprocess.run(command, capture_output=True, encoding="utf-8")
+
     with serve(server, app, env=settings) as provider:
-        descriptor = validate_descriptor(
-            httpx.get(f"{provider.url}/skills/com.example.translate").content
-        )
-        body, headers = {"text": "Hello, dog!", "target": "es"}, {descriptor.auth.header: demo.KEY}
-        assert httpx.post(descriptor.endpoint.url, json=body, headers=headers).json() == {
-            "text": "hola, perro!"
-        }
+        output = json.loads(consume(demo.KEY, {"text": "Hello, dog!", "target": "es"}).stdout)
+        assert output == {"text": "hola, perro!"}
+        assert consume("wrong", {"text": "hello"}).stderr.startswith("AUTH_REQUIRED")
+        assert "/inputs/target" in consume(demo.KEY, {"text": "hello", "target": "de"}).stderr
+
+
+def test_a_missing_key_is_named():
+    command = [sys.executable, INTEGRATIONS / "flask_provider.py"]
+    run = subprocess.run(command, env=os.environ | {"TRANSLATE_API_KEY": ""}, capture_output=True)
+    assert run.stderr.startswith(b"Set TRANSLATE_API_KEY")
 
 
 def test_the_fastapi_provider_does_what_its_document_says(settings, tmp_path):

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 HERE = Path(__file__).parent
+INTEGRATIONS = HERE.parent / "integrations"
 _GUNICORN = (
     "gunicorn --bind 127.0.0.1:{port} --workers {workers} --graceful-timeout 1 --no-control-socket"
 )
@@ -44,7 +45,8 @@ def run(command, port, *, env=None, folder=HERE):
     """Run a command that listens on `port`. Gives its `url`, `port`, `pid` and `log()`."""
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")
-        env = os.environ | (env or {})
+        modules = [str(HERE), str(INTEGRATIONS), os.environ.get("PYTHONPATH", "")]
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, modules))} | (env or {})
         with log.open("wb") as output:
             process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
         try:

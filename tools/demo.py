@@ -16,24 +16,25 @@ PROVIDERS = [
 INVOKE = "/skills/com.example.translate/invoke"
 KEY, READ_ONLY_KEY = secrets.token_hex(16), secrets.token_hex(16)
 
-# What is tried, the path, the key, the body, and the code that should come back.
+GOOD = {"X-API-Key": KEY}
+
+# What is tried, the path, the headers, the inputs, and the code that should come back.
 CALLS = [
-    ("a good call", INVOKE, KEY, {"text": "hello cat"}, None),
-    ("a bad body", INVOKE, KEY, {"text": 5, "target": "de"}, "VALIDATION_ERROR"),
-    ("a wrong key", INVOKE, "wrong", {"text": "hello"}, "AUTH_REQUIRED"),
-    ("a read-only key", INVOKE, READ_ONLY_KEY, {"text": "hello"}, "PERMISSION_DENIED"),
-    ("an unknown skill", "/skills/nope/invoke", KEY, {"text": "hello"}, "SKILL_NOT_FOUND"),
-    ("a slow upstream", INVOKE, KEY, {"text": "slow"}, "EXECUTION_TIMEOUT"),
-    ("a dead upstream", INVOKE, KEY, {"text": "down"}, "ENDPOINT_UNREACHABLE"),
-    (
-        "version 2",
-        INVOKE,
-        KEY,
-        {"text": "hello", "protocol_version": "2.0"},
-        "VERSION_INCOMPATIBLE",
-    ),
-    ("an upstream's garbage", INVOKE, KEY, {"text": "garbled"}, "INTERNAL_ERROR"),
+    ("a good call", INVOKE, GOOD, {"text": "hello cat"}, None),
+    ("bad inputs", INVOKE, GOOD, {"text": 5, "target": "de"}, "VALIDATION_ERROR"),
+    ("a wrong key", INVOKE, {"X-API-Key": "wrong"}, {}, "AUTH_REQUIRED"),
+    ("a read-only key", INVOKE, {"X-API-Key": READ_ONLY_KEY}, {}, "PERMISSION_DENIED"),
+    ("an unknown skill", "/skills/nope/invoke", GOOD, {}, "SKILL_NOT_FOUND"),
+    ("a slow upstream", INVOKE, GOOD, {"text": "slow"}, "EXECUTION_TIMEOUT"),
+    ("a dead upstream", INVOKE, GOOD, {"text": "down"}, "ENDPOINT_UNREACHABLE"),
+    ("version 2", INVOKE, GOOD | {"X-Protocol-Version": "2.0"}, {}, "VERSION_INCOMPATIBLE"),
+    ("an upstream's garbage", INVOKE, GOOD, {"text": "garbled"}, "INTERNAL_ERROR"),
 ]
+
+
+def invocation(inputs):
+    caller = {"id": "ifay_demo", "type": "ifay"}
+    return {"caller": caller, "skill_id": "com.example.translate", "inputs": inputs}
 
 
 def settings(dictionary, time_limit_ms=1000):
@@ -46,8 +47,8 @@ def settings(dictionary, time_limit_ms=1000):
 
 
 def provoke(client):
-    for title, path, key, body, code in CALLS:
-        response = client.post(path, json=body, headers={"X-API-Key": key})
+    for title, path, headers, inputs, code in CALLS:
+        response = client.post(path, json=invocation(inputs), headers=headers)
         print(f"{title}\n  {response.status_code} {response.text.strip()}")
         error = parse_error(response.status_code, response.content, response.headers)
         if (error and error.code) != code:
@@ -60,7 +61,7 @@ def consume(client):
 
     print("a consumer calls while the upstream is busy")
     response = RetryPolicy(on_retry=say).call(
-        lambda: client.post(INVOKE, json={"text": "hello busy world"}, headers={"X-API-Key": KEY})
+        lambda: client.post(INVOKE, json=invocation({"text": "hello busy world"}), headers=GOOD)
     )
     print(f"  {response.status_code} {response.text.strip()}")
 

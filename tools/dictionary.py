@@ -30,4 +30,10 @@ async def look_up(request: Request) -> Response:
     return JSONResponse({word: known[word] for word in words if word in known})
 
 
-app = Starlette(routes=[Route("/", look_up)])
+async def models(request: Request) -> Response:
+    """Answer an SDK as a busy service does, quoting its key."""
+    text = f"dictionary.internal is too busy for {request.headers['Authorization']}"
+    return JSONResponse({"error": {"message": text}}, 429, {"Retry-After": "0"})
+
+
+app = Starlette(routes=[Route("/", look_up), Route("/models", models)])
