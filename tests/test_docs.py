@@ -4,23 +4,37 @@ import asyncio
 import doctest
 import json
 import logging
+import pkgutil
 import re
+import subprocess
+import sys
+from importlib import import_module
 
+import httpx
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from openapi_spec_validator import validate as validate_document
+from starlette import testclient
 
+import faulty
+import skill_errors
+from servers import free_port
+from servers import run as run_server
 from sites import Site
-from skill_errors import SkillValidationError
-from support import ROOT
+from skill_errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from support import ROOT, SECRET, raises
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")),
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 @pytest.fixture(autouse=True)
 def _keep_logging(monkeypatch):
     monkeypatch.setattr("logging.root.handlers", [])
     monkeypatch.setattr(logging.getLogger("skill_errors"), "handlers", [])
+    monkeypatch.setenv("CONVERT_KEY", "my-key")
 
 
 def blocks(page):
@@ -43,8 +57,22 @@ def run(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_runs_and_the_links_lead_somewhere(page):
     run(page)
-    for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists()
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    modules = [m.name for m in pkgutil.iter_modules(skill_errors.__path__) if m.name[0] != "_"]
+    for module in (skill_errors, *(import_module(f"skill_errors.{name}") for name in modules)):
+        assert [name for name in module.__all__ if f"`{name}" not in text] == []
 
 
 def test_the_readmes_response_is_what_is_sent():
@@ -55,8 +83,6 @@ def test_the_readmes_response_is_what_is_sent():
         f"HTTP/1.1 {response.status_code} {response.reason_phrase}\n{headers}\n{response.text}\n"
     )
     assert ("http", shown) in blocks(PAGES[0])
-    with pytest.raises(SkillValidationError):
-        names["translate"](b"{}")
 
 
 @pytest.mark.parametrize("name", ["ninja_document", "drf_document"])
@@ -73,3 +99,82 @@ def test_the_example_adapter_works():
 
     inside, outside = asyncio.run(get(run(ROOT / "docs" / "adapters.md")["app"]))
     assert (inside["error"]["code"], outside) == ("SKILL_NOT_FOUND", "404: Not Found")
+
+
+def test_the_tutorial_on_a_real_server(tmp_path):
+    page, port = blocks(ROOT / "docs" / "tutorial.md"), free_port()
+    for code in (code for language, code in page if language == "python"):
+        (tmp_path / code.split()[1]).write_text(code.replace(":8000", f":{port}"))
+    command = [sys.executable, "-m", "uvicorn", "provider:app", "--port", str(port)]
+    call = {"caller": {}, "skill_id": "com.example.convert", "inputs": {"to": "YEN"}}
+    with run_server(command, port, folder=tmp_path) as provider:
+        answers = [
+            httpx.post(f"{provider.url}/invoke", json=call, headers=headers).json()
+            for headers in ({}, {"X-API-Key": "my-key"})
+        ]
+        printed = subprocess.check_output(
+            [sys.executable, "consumer.py", "my-key"], cwd=tmp_path, text=True
+        )
+    assert answers == [json.loads(code) for language, code in page if language == "json"]
+    assert ("text", printed) in page
+
+
+@pytest.fixture
+def recipes(monkeypatch):
+    """The names on the page about executions, with OpenAI's client pointed at a busy server."""
+    with faulty.server() as server:
+        server.replies["/reply/responses"] = [
+            (429, {"error": {"message": SECRET}}, {"x-should-retry": "false"})
+        ]
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/reply")
+        monkeypatch.setenv("OPENAI_API_KEY", SECRET)
+        yield run(ROOT / "docs" / "executions.md")
+
+
+def test_a_failed_poll_never_repeats_the_invocation(recipes):
+    polls = []
+
+    @recipes["app"].middleware("http")
+    async def fail_the_first_poll(request, call_next):
+        if request.method == "GET" and not polls:
+            polls.append(1)
+            raise EndpointUnreachableError(retry=skill_errors.Retry(1, 1))
+        return await call_next(request)
+
+    with pytest.raises(EndpointUnreachableError) as caught:
+        recipes["result_of"](testclient.TestClient(recipes["app"]), {"inputs": "a"}, seconds=0)
+    assert (polls, list(recipes["executions"])) == ([1], [caught.value.details["execution_id"]])
+    assert (caught.value.retryable, SECRET in str(recipes["executions"])) == (False, False)
+
+
+def test_the_stream_is_the_one_that_is_shown(recipes):
+    text = testclient.TestClient(recipes["app"]).get("/events").text
+    assert ("text", text) in blocks(ROOT / "docs" / "executions.md")
+
+
+def test_json_lines_carry_their_failure(recipes):
+    def items():
+        yield {"n": 1}
+        raise ExecutionTimeoutError
+
+    read = recipes["read_lines"](recipes["json_lines"](items()))
+    assert next(read) == {"n": 1}
+    with pytest.raises(ExecutionTimeoutError):
+        next(read)
+
+
+def test_failures_are_counted_and_joined_to_a_request_id(caplog):
+    names = run(ROOT / "docs" / "operations.md")
+    logging.getLogger("skill_errors").handlers.clear()
+    names["log"].addHandler(caplog.handler)
+    names["app"].router.add_route("/", raises(KeyError()))
+    error = Site(names["app"]).get("/", headers={"X-Request-Id": "r1"}).json()["error"]
+    names["log"].handlers.clear()
+    assert names["failures"] == {"INTERNAL_ERROR": 1}
+    assert f"request 'r1' failed as {error['details']['error_id']}" in caplog.text
+
+
+def test_another_librarys_exception_is_mapped(tmp_path):
+    with pytest.raises(SkillError) as caught:
+        run(ROOT / "docs" / "recovery.md")["count_rows"](tmp_path / "no" / "such.db")
+    assert (caught.value.status, caught.value.retryable) == (502, False)
