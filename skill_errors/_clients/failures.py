@@ -64,6 +64,7 @@ _FAILURES = {
     "botocore.HTTPClientError": _Failure.DROPPED,
     "botocore.IncompleteReadError": _Failure.DROPPED,
     "botocore.EventStreamError": _Failure.DROPPED,
+    "boto3.RetriesExceededError": _Failure.DROPPED,  # a download that kept breaking off
 }
 _SDK_FAILURES = ("openai.APIError", "anthropic.APIError", "botocore.BotoCoreError")
 

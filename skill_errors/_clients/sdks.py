@@ -26,6 +26,8 @@ def sdk_error(exc: Any) -> SkillError | None:
         error = read_error(exc.response)
         error.headers = (*_wait(exc.response.headers.get("retry-after-ms")), *error.headers)
         return error
+    if is_a(exc, "boto3.S3UploadFailedError"):  # boto3 raises it while handling the answer
+        return sdk_error(exc.__context__)
     if is_a(exc, "botocore.ClientError"):
         answer = exc.response.get("ResponseMetadata", {})
         code = str(exc.response.get("Error", {}).get("Code"))

@@ -94,7 +94,14 @@ class Listing:
         return any(self._scrubber().quotes(text, MAX_TEXT))
 
     def details(self) -> dict[str, Any]:
-        """Give the `details` of the error."""
+        """Give the `details` of the error. What is redacted in one violation is so in all."""
+        if self._redacted:
+            hidden = {
+                value for value in self._redacted.values() if value and isinstance(value, str)
+            }
+            for violation in self.listed:
+                if violation["actual"] in hidden:
+                    violation["actual"] = REDACTED
         if self.unlisted:
             return {"violations": self.listed, "total": len(self.listed) + self.unlisted}
         return {"violations": self.listed}

@@ -27,8 +27,9 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[^A-Za-z
 _SECRET_NAME = re.compile(
     r"""
     # These make a name secret wherever they stand.
-      ( pass\ ?(word|phrase|code) | passwd | secret | credential | mnemonic | seed\ ?phrase
-      | \b(pwd | pw | [th]?otp | cvv | cvc | ssn | jwt | iban | dsn) | social\ ?security
+      ( pass\ ?(word|phrase|code) | passwd | secret | credential | mnemonic
+      | \b(pwd | pw | [th]?otp | cvv | cvc | csc | ssn | jwt | iban | dsn)
+      | social\ ?security | security\ ?answer | (seed|recovery)\ ?phrase
       | (card | \bcc | account | passport | identity | licen[cs]e | insurance)\ ?(number|num|no)
       | \b(national | tax(payer)?)\ ?(id|number)
       | conn(ection)?\ ?str(ing)? | \b(database|db)\ ?ur[il]
@@ -46,6 +47,8 @@ _SECRET_NAME = re.compile(
         )\ ?codes?
       )
       (\ ?(value | string | text | hash | data | header | number | pem))?$
+    # These do so only alone. A form's `confirm` repeats its password.
+    | ^(card | cc | confirm(ation)?)$
     """,
     re.VERBOSE,
 )

@@ -399,7 +399,7 @@ def test_a_second_install_on_ninja_is_refused():
         ("skills/", ["/v1"], 422),
         ("elsewhere", ["/v1"], 400),
         (None, ["/v1"], 400),
-        (None, ["/v2"], 422),
+        (None, ["/v2"], 400),
     ],
 )
 def test_ninjas_test_client_follows_paths(mount, paths, status):

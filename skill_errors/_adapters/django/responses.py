@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.core import exceptions
@@ -51,15 +51,19 @@ def translate(exc: Exception, _: object) -> SkillError | None:
     return http_error(*known) if known else None
 
 
+def merged(options: Options) -> Options:
+    """Give the SKILL_ERRORS setting, with `options` on top."""
+    return cast(Options, {**getattr(settings, "SKILL_ERRORS", {}), **options})
+
+
 def make_responder(
     translate: Translate | None,
     options: Options,
     path_of: Callable[[Any], str] = attrgetter("path_info"),
 ) -> Responder:
-    """Make a responder from the SKILL_ERRORS setting, with `options` on top."""
+    """Make a responder from the setting and `options`."""
     try:
-        merged: Any = {**getattr(settings, "SKILL_ERRORS", {}), **options}
-        return Responder(translate, path_of, **merged)
+        return Responder(translate, path_of, **merged(options))
     except (TypeError, ValueError) as exc:
         raise exceptions.ImproperlyConfigured(f"SKILL_ERRORS: {exc}") from exc
 

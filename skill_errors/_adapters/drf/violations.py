@@ -11,6 +11,7 @@ from rest_framework.utils.html import parse_html_list
 
 from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors._core.errors import SkillError
+from skill_errors._core.secrets import is_secret_name
 from skill_errors._validation.document_errors import invalid
 from skill_errors._validation.field_errors import list_errors
 
@@ -52,7 +53,8 @@ class _Serializers(CodedMessages):
         return getattr(field, "fields", {}).get(key)
 
     def is_password(self, field: Any) -> bool:
-        return bool(getattr(field, "style", {}).get("input_type") == "password")
+        marked = getattr(field, "style", {}).get("input_type") == "password"
+        return marked or is_secret_name(getattr(field, "source", None))  # it may be sent as another
 
 
 def _body(request: Any) -> Any:

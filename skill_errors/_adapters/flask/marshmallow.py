@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from skill_errors._core.choices import one_of
 from skill_errors._core.listing import Fixed, Listing
+from skill_errors._core.secrets import is_secret_name
 from skill_errors._validation.expected import ARRAY, PHRASES, checked
 from skill_errors._validation.field_errors import (
     MISSING,
@@ -64,7 +65,8 @@ class _Marshmallow(Library):
         return _entries(field, errors) if hasattr(field, "key_field") else errors.items()
 
     def is_password(self, field: Any) -> bool:
-        return bool(getattr(field, "metadata", {}).get("format") == "password")
+        marked = getattr(field, "metadata", {}).get("format") == "password"
+        return marked or is_secret_name(getattr(field, "name", None))  # it may be sent as another
 
     def words(self, field: Any, message: Any) -> tuple[str, str]:
         text = str(message)

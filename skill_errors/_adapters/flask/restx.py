@@ -50,6 +50,9 @@ class _Models(Library):
         member = model.get(key) if isinstance(model, Mapping) else None
         return member() if isinstance(member, type) else member
 
+    def is_password(self, field: Any) -> bool:
+        return getattr(field, "__schema_format__", None) == "password"
+
     def words(self, field: Any, message: Any) -> tuple[str, str]:
         choices = getattr(field, "enum", None)
         expected = one_of(choices() if callable(choices) else choices) if choices else None

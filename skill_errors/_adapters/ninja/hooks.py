@@ -25,7 +25,9 @@ def hook(api: NinjaAPI, options: Options) -> None:
     """Add our exception handlers, and override the methods that Ninja offers for overriding."""
     if hasattr(api, _INSTALLED):
         raise RuntimeError("skill_errors is already installed on this API")
-    responder = responses.make_responder(partial(translate, api), options, partial(_path_of, api))
+    responder = responses.make_responder(
+        partial(translate, api), options, partial(_path_of, api, options)
+    )
     _add_handlers(api, responder)
     ninjas_on_exception, ninjas_temporal_response = api.on_exception, api.create_temporal_response
 
@@ -73,12 +75,13 @@ def _add_handlers(api: NinjaAPI, responder: Responder) -> None:
             api.add_exception_handler(cls, partial(handle, cls))
 
 
-def _path_of(api: NinjaAPI, request: HttpRequest) -> str:
+def _path_of(api: NinjaAPI, options: Options, request: HttpRequest) -> str:
     """Give the path from the site's root. Ninja's TestClient gives only the API's part of it."""
     if getattr(request, "path_info", ""):
         return request.path_info
-    root = ""
     if getattr(settings, "ROOT_URLCONF", None):
-        with suppress(NoReverseMatch):  # the site does not serve this API
+        with suppress(NoReverseMatch):
             root = api.get_root_path({}).removeprefix(get_script_prefix())
-    return f"/{root}{request.path.partition('?')[0].lstrip('/')}"
+            return f"/{root}{request.path.partition('?')[0].lstrip('/')}"
+    # A test has made this API without mounting it, so we take it to be under `paths`.
+    return str(next(iter(responses.merged(options).get("paths") or ()), "/"))
