@@ -32,8 +32,11 @@ def invoke(descriptor_url: str, key: str, inputs: dict[str, Any]) -> Any:
                 return state.get("output")
             time.sleep(1)
             url = str(endpoint.status_url).replace("{execution_id}", quote(state["execution_id"]))
-            state = READING.call(lambda url=url: http.get(url)).json()
-    raise TimeoutError(f"execution {state['execution_id']} is still running")
+            try:
+                state = READING.call(lambda url=url: http.get(url)).json()
+            except SkillError:  # the poll failed, which is no reason to start the skill again
+                break
+    raise TimeoutError(f"execution {state['execution_id']} may still be running")
 
 
 if __name__ == "__main__":

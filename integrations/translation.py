@@ -117,7 +117,7 @@ def admit(skill_id: str, headers: Any) -> None:
     check_version(headers.get("X-Protocol-Version", "1.0"))
 
 
-# Translating twice does no harm, so a timeout or a failed upstream may invite a retry.
+# Nothing that a handler does here is harmful twice, so its failures may invite a retry.
 @deadline(ms=TIME_LIMIT_MS, idempotent=True)
 def translate(call: Invocation) -> dict[str, object]:
     started, inputs, found = _now(), _inputs(call), {}

@@ -18,6 +18,7 @@ from starlette import testclient
 
 import faulty
 import skill_errors
+from asgi_support import drive
 from servers import free_port
 from servers import run as run_server
 from sites import Site
@@ -141,14 +142,21 @@ def test_a_failed_poll_never_repeats_the_invocation(recipes):
             raise EndpointUnreachableError(retry=skill_errors.Retry(1, 1))
         return await call_next(request)
 
+    client = testclient.TestClient(recipes["app"])
     with pytest.raises(EndpointUnreachableError) as caught:
-        recipes["result_of"](testclient.TestClient(recipes["app"]), {"inputs": "a"}, seconds=0)
+        recipes["result_of"](client, recipes["start"](client, {"inputs": "a"}), seconds=0)
     assert (polls, list(recipes["executions"])) == ([1], [caught.value.details["execution_id"]])
     assert (caught.value.retryable, SECRET in str(recipes["executions"])) == (False, False)
 
 
+def test_a_poll_that_fails_for_good_is_not_the_executions_error(recipes):
+    with pytest.raises(recipes["OutcomeUnknownError"], match="e1"):
+        recipes["result_of"](testclient.TestClient(recipes["app"]), "e1")
+
+
 def test_the_stream_is_the_one_that_is_shown(recipes):
-    text = testclient.TestClient(recipes["app"]).get("/events").text
+    sent, _ = drive(lambda scope, *rest: recipes["app"](scope | {"path": "/events"}, *rest))
+    text = b"".join(message.get("body", b"") for message in sent).decode()
     assert ("text", text) in blocks(ROOT / "docs" / "executions.md")
 
 
