@@ -10,7 +10,12 @@ def class_names(value: object) -> tuple[str, ...]:
 
 def is_a(value: object, *names: str) -> bool:
     """Do as `isinstance` does, for classes named "package.Class"."""
-    return not set(names).isdisjoint(class_names(value))
+    return _is_any(type(value), names)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=1024)
+def _is_any(cls: type, names: tuple[str, ...]) -> bool:
+    return not set(names).isdisjoint(_names(cls))
 
 
 @lru_cache(maxsize=256)

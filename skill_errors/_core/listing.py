@@ -89,10 +89,6 @@ class Listing:
             return text[:MAX_TEXT]
         return self._scrubber().scrub(text, MAX_TEXT)
 
-    def is_quoted_in(self, text: str) -> bool:
-        """Tell whether `text` holds a value of the caller's that must not be shown."""
-        return any(self._scrubber().quotes(text, MAX_TEXT))
-
     def details(self) -> dict[str, Any]:
         """Give the `details` of the error. What is redacted in one violation is so in all."""
         if self._redacted:

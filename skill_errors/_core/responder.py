@@ -99,6 +99,8 @@ class Responder:
 
     def resolve(self, exc: Exception, request: Any = "/") -> SkillError | None:
         """Give the error that `exc` stands for, or None if it is a crash or not ours."""
+        if isinstance(exc, SkillError) and exc._origin != "received" and not self._converters:
+            return exc  # the usual case, without the work below
         errors = self._errors_in(exc, request)
         if errors is None:
             return None

@@ -46,13 +46,13 @@ class Scrubber:
         """Give at most `limit` characters of `text`, without what is hidden or any start of it."""
         kept: list[str] = []
         end = 0
-        for start, stop in sorted([*self.quotes(text, limit), *_credentials(text, limit)]):
+        for start, stop in sorted([*self._quotes(text, limit), *_credentials(text, limit)]):
             if start > end or not kept:
                 kept += [text[end:start], REDACTED]
             end = max(end, stop)
         return ("".join(kept) + text[end:limit])[:limit]
 
-    def quotes(self, text: str, limit: int) -> Iterator[Span]:
+    def _quotes(self, text: str, limit: int) -> Iterator[Span]:
         """Find the given values, where they start before `limit`."""
         if not self._blocks:
             return

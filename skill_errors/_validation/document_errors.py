@@ -11,7 +11,7 @@ from skill_errors._core.listing import Fixed, Listing
 from .expected import MISSING
 from .locate import ABSENT
 from .report import Report
-from .shape import Shape
+from .shape import Path, Shape
 
 MAX_FETCHED = 50_000
 PARAMETER_LOCATIONS = ("query", "path", "header", "cookie")
@@ -26,11 +26,11 @@ def invalid(listing: Listing, message: str | None = None) -> SkillValidationErro
 
 
 def refused_whole(
-    expected: str, actual: Any, why: str, message: str | None = None
+    expected: str, actual: Any, why: str, message: str | None = None, root: Path = ()
 ) -> SkillValidationError:
-    """Make the error with one violation, which is about the whole document."""
+    """Make the error with one violation, which is about the whole document at `root`."""
     listing = Listing()
-    listing.add((), Fixed(expected), actual, Fixed(why))
+    listing.add(root, Fixed(expected), actual, Fixed(why))
     return invalid(listing, message)
 
 

@@ -17,8 +17,7 @@ from skill_errors._core.secrets import is_secret_name
 
 from .expected import ANYTHING, MISSING_MESSAGE, PHRASES, checked
 from .locate import ABSENT
-
-Path = tuple[Any, ...]
+from .shape import Path
 
 MISSING = Fixed(MISSING_MESSAGE)
 

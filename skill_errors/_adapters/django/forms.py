@@ -73,9 +73,9 @@ class CodedMessages(Library):
             expected = _accepted(field)
         else:
             expected = checked(_accepted(field))
-        return expected, MISSING if code == "required" else Fixed(
-            text
-        ) if text == template else text
+        if code == "required":
+            return expected, MISSING
+        return expected, Fixed(text) if text == template else text
 
 
 class _Form(CodedMessages):

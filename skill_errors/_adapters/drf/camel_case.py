@@ -10,8 +10,8 @@ from typing import Any
 from django.conf import settings
 from django.http import QueryDict, RawPostDataException
 
-from skill_errors._validation.field_errors import Path
 from skill_errors._validation.locate import value_at
+from skill_errors._validation.shape import Path
 
 _PACKAGE = "djangorestframework_camel_case"
 

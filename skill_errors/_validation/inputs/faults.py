@@ -6,9 +6,9 @@ from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.listing import Fixed, Listing
-from skill_errors._validation.document_errors import MAX_FETCHED, invalid
+from skill_errors._validation.document_errors import MAX_FETCHED, invalid, refused_whole
 from skill_errors._validation.expected import PHRASES, either
-from skill_errors._validation.field_errors import Path
+from skill_errors._validation.shape import Path
 
 from .checker import Checker, TooCostlyError
 from .schema import Node
@@ -27,10 +27,10 @@ def refusal(checker: Checker, inputs: Any) -> SkillValidationError:
         search.visit(checker.root, inputs, _ROOT, False)
     except (TooCostlyError, RecursionError):
         message = "The inputs are too deep or too large to check against their schema"
-        return _as_a_whole(inputs, PHRASES["recursion_loop"], message)
+        return refused_whole(PHRASES["recursion_loop"], inputs, message, root=_ROOT)
     except _TooManyError:
         message = f"The inputs have too many errors to list: over {MAX_FETCHED}"
-        return _as_a_whole(inputs, "valid document", message)
+        return refused_whole("valid document", inputs, message, root=_ROOT)
     for (path, _), (value, secret, said) in search.faults.items():
         expected, message = next(iter(said.items()))
         if len(said) > 1 and not listing.is_full:
@@ -38,12 +38,6 @@ def refusal(checker: Checker, inputs: Any) -> SkillValidationError:
             message = Fixed("; or: ".join(dict.fromkeys(said.values())))
         secret = secret or not checker.secret_names.isdisjoint(path)
         listing.add(path, expected, value, message, secret=secret)
-    return invalid(listing)
-
-
-def _as_a_whole(inputs: Any, expected: str, message: str) -> SkillValidationError:
-    listing = Listing()
-    listing.add(_ROOT, Fixed(expected), inputs, Fixed(message))
     return invalid(listing)
 
 
