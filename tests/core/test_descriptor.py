@@ -5,6 +5,7 @@ import pytest
 from skill_errors import (
     SkillValidationError,
     VersionIncompatibleError,
+    Violation,
     check_version,
     validate_descriptor,
 )
@@ -102,3 +103,22 @@ def test_check_version():
             check_version(malformed)
     with pytest.raises(ValueError, match="supported"):
         check_version("1.0", supported=">=1")
+
+
+def test_a_version_may_name_the_protocol():
+    assert check_version("ssp/1.0") is None
+
+
+def test_a_malformed_version_is_a_violation():
+    with pytest.raises(SkillValidationError, match=r"^Invalid protocol version") as caught:
+        check_version("v1")
+    assert caught.value.violations == [
+        Violation(
+            "", "string (two or three numbers, as in 1.0.0)", "v1", "Invalid protocol version"
+        )
+    ]
+
+
+def test_a_dump_may_leave_members_out(descriptor):
+    provider = validate_descriptor(descriptor).provider
+    assert provider.model_dump(include={"name"}) == {"name": descriptor["provider"]["name"]}

@@ -31,6 +31,10 @@ class QuotaExceededError(SkillError):
         super().__init__(details={"limit": limit}, retry=Retry(10, 1), headers={"X-Limit": "5"})
 
 
+def subclass(base=SkillError, **attributes):
+    return type("OwnError", (base,), attributes)
+
+
 @pytest.mark.parametrize(("error", "envelope"), examples())
 def test_the_protocols_examples(error, envelope):
     assert error.to_dict() == envelope
@@ -78,11 +82,15 @@ def test_status_picks_the_other_of_a_pair():
         (lambda: SkillError(details=[1]), TypeError),
         (lambda: SkillError(headers={"a\r\nb": "c"}), ValueError),
         (lambda: Violation("text", "string", 1, "bad"), ValueError),
-        (lambda: type("E", (SkillError,), {"code": "X", "status": 200}), ValueError),
-        (lambda: type("E", (SkillError,), {"status": 409}), ValueError),
-        (lambda: type("E", (SkillError,), {"code": "X", "status_code": 429}), TypeError),
-        (lambda: type("E", (SkillError,), {"code": 5}), TypeError),
-        (lambda: type("E", (AuthRequiredError,), {"status": 403}), ValueError),
+        (lambda: subclass(code="X", status=200), ValueError),
+        (lambda: subclass(status=409), ValueError),
+        (lambda: subclass(code="X", status_code=429), TypeError),
+        (lambda: subclass(code=5), TypeError),
+        (lambda: subclass(AuthRequiredError, status=403), ValueError),
+        (lambda: subclass(code="X", status=399), ValueError),
+        (lambda: subclass(code="X", status=600), ValueError),
+        (lambda: subclass(code="X", status=409)(status=410), ValueError),
+        (lambda: Retry(suggested_delay_ms=2**53), ValueError),
     ],
 )
 def test_a_programmers_mistake_fails_at_once(mistake, kind):
@@ -120,6 +128,7 @@ def test_errors_survive_pickle_and_copy(clone, error):
 
 def test_a_partial_hint_is_completed():
     assert ExecutionTimeoutError(retry=Retry(max_attempts=0)).retry == Retry(5000, 0)
+    assert ExecutionTimeoutError(retry=Retry(suggested_delay_ms=7)).retry == Retry(7, 3)
     assert not ExecutionTimeoutError(retry=Retry(max_attempts=0)).retryable
     read = SkillError.from_dict(
         {"error": {"code": "X", "message": "m", "retry": {"max_attempts": 2}}}
@@ -152,6 +161,8 @@ def test_both_editions_and_status_documents_are_read():
             },
         ),
         ([1, 2], {"errors": [1, 2]}),
+        ([{"code": 1}], {"errors": [{"code": 1}]}),
+        ([], {}),
         ("text", {"value": "text"}),
     ]:
         member = {"code": "VALIDATION_ERROR", "message": "m", "details": details}
@@ -203,3 +214,82 @@ def test_scopes_may_be_one_string():
     assert PermissionDeniedError(required_scopes="a:b c").details == {
         "required_scopes": ["a:b", "c"]
     }
+
+
+CLASSES = [SkillError, *(type(error) for error, _ in examples())]
+
+
+@pytest.mark.parametrize("cls", CLASSES)
+def test_every_class_takes_a_message_and_the_common_keywords(cls):
+    error = cls("Mine", details={"a": 1}, headers={"X-Limit": "5"})
+    assert (error.message, error.details, error.headers) == ("Mine", {"a": 1}, (("X-Limit", "5"),))
+
+
+def test_violations_join_the_other_details():
+    assert SkillValidationError(violations=[], details={"a": 1}).details == {
+        "a": 1,
+        "violations": [],
+    }
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"code": "OUT_OF_INK", "status": 400}, "Out of ink"),
+        ({"code": "OUT_OF_INK", "status": 599, "message": "Mine"}, "Mine"),
+        ({"code": "OUT_OF_INK", "status": 409, "status_code": 409}, "Out of ink"),
+        ({"base": SkillNotFoundError}, "Skill was not found"),
+        ({"base": VersionIncompatibleError, "message": "Mine"}, "Mine"),
+    ],
+)
+def test_a_subclasss_message(attributes, message):
+    assert subclass(**attributes)().message == message
+
+
+def test_a_subclass_may_be_given_its_own_status():
+    assert subclass(code="X", status=409)(status=409).status == 409
+
+
+def test_a_subclasss_partial_hint_is_completed():
+    assert subclass(retry=Retry(max_attempts=1))().retry == Retry(1000, 1)
+
+
+def test_a_partial_hint_that_is_assigned_later_is_completed_from_the_class():
+    error = ExecutionTimeoutError()
+    error.retry = Retry(max_attempts=1)
+    assert sent(error)["retry"] == {"suggested_delay_ms": 5000, "max_attempts": 1}
+
+
+def test_a_message_may_be_anything_that_has_its_own_text():
+    assert SkillError(ValueError("Mine")).message == "Mine"
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "message"),
+    [
+        ("CONFLICT", 409, "Conflict"),
+        ("URI_TOO_LONG", 414, "URI too long"),
+        ("HTTP_418", 418, "HTTP 418"),
+        ("HTTP_200", 500, "HTTP 200"),
+        ("HTTP_600", 500, "HTTP 600"),
+        ("OUT_OF_INK", 500, "Out of ink"),
+    ],
+)
+def test_a_code_gives_the_status_and_stands_in_for_a_bad_message(code, status, message):
+    error = SkillError.from_dict({"error": {"code": code, "message": 5}})
+    assert (error.status, error.message) == (status, message)
+
+
+@pytest.mark.parametrize(
+    ("member", "hint"),
+    [
+        ({}, Retry()),
+        ({"suggested_delay_ms": 5}, Retry(5, None)),
+        ({"suggested_delay_ms": -1, "max_attempts": 2.5}, Retry(None, 2)),
+        ({"max_attempts": 10**30}, Retry(None, 2**53 - 1)),
+        ({"max_attempts": True}, None),
+        ({"other": 1}, None),
+    ],
+)
+def test_a_strangers_hint_keeps_the_numbers_that_make_sense(member, hint):
+    assert SkillError.from_dict({"error": {"code": "X", "retry": member}}).retry == hint

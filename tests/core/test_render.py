@@ -6,6 +6,7 @@ import io
 import itertools
 import re
 import uuid
+from typing import Annotated, Any
 
 import pydantic
 import pytest
@@ -31,6 +32,17 @@ class Account(pydantic.BaseModel):
     score: float = float("nan")
     pin: pydantic.SecretStr = pydantic.SecretStr(SECRET)
     hidden: str = pydantic.Field(SECRET, exclude=True)
+
+
+class Meeting(pydantic.BaseModel):
+    day: Annotated[datetime.date, pydantic.PlainSerializer(lambda d: d.year, when_used="json")]
+    extra: Any = None
+
+
+@dataclasses.dataclass
+class Unfinished:
+    kept: Any
+    unset: int = dataclasses.field(init=False)
 
 
 class Hostile(dict):
@@ -67,6 +79,12 @@ def deep(levels):
         (Hostile(a=1), None),
         (itertools.count(), None),
         (io.StringIO(SECRET), None),
+        (Meeting(day="2026-01-02"), {"day": 2026, "extra": None}),
+        (Meeting(day="2026-01-02", extra=Unknown()), {"day": 2026, "extra": None}),
+        (Meeting.model_construct(day="soon"), {"day": "soon", "extra": None}),
+        (Unfinished([Unknown(), 1]), {"kept": [None, 1], "unset": None}),
+        (enum.Enum("Corner", {"top": (0, 1)}).top, [0, 1]),
+        ({"a": Unknown(), None: 1, True: 2}, {"a": None, "null": 1, "true": 2}),
     ],
 )
 def test_a_value_gets_its_usual_form_or_costs_only_itself(value, written):
@@ -142,6 +160,13 @@ def test_any_text_stays_inside_its_header(text):
         ),
         (SkillError(headers=[("A", "1"), ("a", "2")]), [("a", "1, 2")]),
         (SkillError(headers={"A": "x\r\nB: y"}), [("A", "x%0D%0AB: y")]),
+        (AuthRequiredError(scopes=[]), [("WWW-Authenticate", 'Bearer realm="skills"')]),
+        (
+            AuthRequiredError(details={"scopes": "a"}),
+            [("WWW-Authenticate", 'Bearer realm="skills", scope="a"')],
+        ),
+        (ExecutionTimeoutError(retry=Retry(0, 1)), [("Retry-After", "0")]),
+        (SkillError(headers={"A": "x\ud800"}), [("A", "x%3F")]),
     ],
 )
 def test_headers(error, extra):
@@ -211,3 +236,32 @@ def test_a_dict_assigned_to_headers_is_sent_without_its_bad_names():
 def test_an_endless_iterator_inside_a_model_costs_that_value():
     details = {"box": Box(value=[Box(value=itertools.count()), 1])}
     assert sent(SkillError(details=details))["details"] == {"box": {"value": [{"value": None}, 1]}}
+
+
+def test_the_other_edition_keeps_the_other_codes():
+    assert render(PermissionDeniedError(), edition="ssp-1.0") == render(PermissionDeniedError())
+
+
+LIMIT = 256 * 1024
+LARGE = [{"field": f"/{index}", "message": "m" * 500} for index in range(1000)]
+
+
+@pytest.mark.parametrize(("more", "total"), [({}, 1000), ({"total": 5000}, 5000)])
+def test_a_large_validation_error_keeps_the_first_violations_that_fit(more, total):
+    body = render(SkillValidationError(details={"violations": LARGE, **more})).body
+    details = strict_loads(body)["error"]["details"]
+    assert details == {"violations": LARGE[: len(details["violations"])], "total": total}
+    assert LIMIT - 600 < len(body) <= LIMIT
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        SkillError(details={"violations": LARGE}),
+        SkillValidationError(details={"other": LARGE}),
+        SkillValidationError("m" * LIMIT),
+    ],
+    ids=["another code", "other details", "message"],
+)
+def test_nothing_else_is_cut_for_its_size(error):
+    assert sent(error) == error.to_dict()["error"]

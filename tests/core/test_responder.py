@@ -1,6 +1,7 @@
 import asyncio
 import email.utils
 import time
+from types import MappingProxyType
 
 import pytest
 
@@ -47,6 +48,8 @@ def test_a_status_gets_a_code_and_is_kept(status, code):
         (502, None, Retry(2000, 0)),
         (504, None, Retry(5000, 0)),
         (408, "7", Retry(5000, 0)),
+        (503, "Thu, 01 Jan 1970 00:00:00 GMT", Retry(0, 3)),
+        (429, "Fri, 01 Jan 99999999999 00:00:00 GMT", None),
     ],
 )
 def test_a_frameworks_hint(status, retry_after, hint):
@@ -84,6 +87,8 @@ def test_a_frameworks_detail():
         {"auth": {"type": "apikey"}},
         {"auth": {"type": "oauth2"}},
         {"auth": {"type": "api_key", "heder": "X"}},
+        {"paths": "/"},
+        {"paths": 5},
     ],
 )
 def test_a_bad_option_fails_at_once(options):
@@ -98,7 +103,8 @@ def test_paths_are_whole_segments():
 
 
 def test_auth_fills_in_an_error_without_changing_it(descriptor):
-    for auth in (descriptor["auth"], validate_descriptor(descriptor).auth):
+    given = descriptor["auth"]
+    for auth in (given, MappingProxyType(given), validate_descriptor(descriptor).auth):
         error, responder = AuthRequiredError(), Responder(auth=auth)
         assert strict_loads(responder.respond(error).body) == ENVELOPES[1]
         assert error.details == {}
@@ -131,6 +137,7 @@ def test_a_crash_is_logged_under_its_id(caplog):
     (record,) = caplog.records
     assert (record.name, record.levelname) == ("skill_errors", "WARNING")
     assert error["details"]["error_id"] in record.getMessage()
+    assert "KeyError" in record.getMessage()
     assert SECRET not in caplog.text + str(error)
 
 
@@ -206,3 +213,25 @@ def test_a_failing_on_error_is_logged_and_changes_nothing(caplog):
 def test_an_outage_beside_a_crash_is_logged_only_as_the_crash(caplog):
     assert Responder().answer(ExceptionGroup("", [parse_error(503, b""), KeyError()])).is_crash
     assert len(caplog.records) == 1
+
+
+def test_auth_tells_only_of_the_method_that_it_names(descriptor):
+    custom = {"instructions": "Sign it.", "parameters": []}
+    auth = descriptor["auth"] | {"type": "api_key", "header": "X-Key", "custom": custom}
+    error = strict_loads(Responder(auth=auth).respond(AuthRequiredError()).body)["error"]
+    assert error["details"] == {"required_auth_type": "api_key", "header": "X-Key"}
+
+
+@pytest.mark.parametrize("method", ["answer", "respond", "resolve"])
+def test_without_a_request_the_path_is_the_root(method):
+    responder = Responder(lambda exc, request: SkillNotFoundError(), paths=["/"])
+    assert getattr(responder, method)(KeyError()).status == 404
+
+
+def test_each_part_of_a_group_is_translated_with_the_request():
+    responder = Responder(lambda exc, request: SkillNotFoundError(request), paths=["/a"])
+    assert responder.resolve(ExceptionGroup("", [KeyError()]), "/a/b").message == "/a/b"
+
+
+def test_an_upstreams_408_is_our_timeout_whatever_its_code():
+    assert Responder().resolve(parse_error(408, '{"error": {"code": "Slow"}}')).status == 504

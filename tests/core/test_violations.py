@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import json
+import uuid
 
 import pytest
 from pydantic import SecretStr
@@ -66,6 +67,9 @@ def test_any_other_is_described_and_not_quoted(value):
         (datetime.date(2026, 1, 2), "2026-01-02"),
         (decimal.Decimal("4111111111111111"), "string of 16 characters"),
         (object(), "object"),
+        ("==", "string of 2 characters"),
+        (uuid.UUID(int=0), "string of 36 characters"),
+        (datetime.UTC, "object"),
     ],
 )
 def test_other_kinds_of_value(value, actual):
@@ -100,6 +104,8 @@ def test_headers_and_cookies_are_secret(location):
         (f"Got pwd={SECRET} and n=1", "Got pwd=[redacted] and n=1"),
         (f"Got {{'pwd': '{SECRET} x'}}", "Got {'pwd': [redacted]}"),
         ("Write to bob@example.com about n=1", "Write to bob@example.com about n=1"),
+        (f"pwd={SECRET} " + "ab " * 200, ("pwd=[redacted] " + "ab " * 200)[:496]),
+        ("ab " * 163 + "4111 1111 1111 1111 is spent", "ab " * 163 + "[redacted]"),
     ],
 )
 def test_a_credential_that_is_not_the_value_is_taken_out_too(message, left):
@@ -143,6 +149,24 @@ def test_past_the_thousandth_they_are_only_counted():
             Violation("/a~1b/0", '{"min": 1}', None, "Bad", "query"),
         ),
         ({"violations": "Bad"}, Violation("", "valid value", None, "Bad")),
+        (
+            [{"field": "/a", "expected": ["é"], "in": 5}],
+            Violation("/a", "one of: é", None, "Expected one of: é"),
+        ),
+        (
+            [
+                {
+                    "path": ["~"],
+                    "expected": {"é": datetime.date(2026, 1, 2), (): 1},
+                    "message": "Bad",
+                }
+            ],
+            Violation("/~0", '{"é": "2026-01-02"}', None, "Bad"),
+        ),
+        (
+            [{"path": "", "expected": ["é,", datetime.date(2026, 1, 2)], "message": "Bad"}],
+            Violation("", 'one of: "é,", "2026-01-02"', None, "Bad"),
+        ),
     ],
 )
 def test_violations_have_one_shape_from_anywhere(details, violation):
@@ -178,3 +202,96 @@ def test_a_callers_line_break_cannot_forge_a_line_of_the_log():
 
 def test_an_error_id_is_printed():
     assert str(SkillError(details={"error_id": "a1"})) == "Internal server error (error_id a1)"
+
+
+@pytest.mark.parametrize(
+    ("secret", "quoted"),
+    [
+        ("straße", "STRASSE"),
+        ("İzmir", "izmir"),
+        ("οδος", "ΟΔΟΣ"),
+        ("é\n", "É"),
+        ("é\né", "é\\né"),
+        ("é\né", "\\u00e9\\n\\u00e9"),
+        ("first'second", "second"),
+        (b"abcd\xff", "abcd"),
+        (decimal.Decimal("12.5"), "12.5"),
+        (datetime.date(2026, 1, 2), "2026-01-02"),
+        (uuid.UUID(int=0), "00000000-0000-0000-0000-000000000000"),
+        (["abcd", None, True], "abcd"),
+        (["abcd", ["efgh"]], "abcd"),
+        (["abcd", {"a": "efgh"}], "abcd"),
+        (["abcd", *[["efgh"]] * 2], "abcd"),
+        ([["abcd"], ["efgh"]], "abcd"),
+    ],
+)
+def test_a_secret_is_known_in_any_spelling_and_any_container(secret, quoted):
+    assert wire(secret, f"Not {quoted} here", "/password")["message"] == "Not [redacted] here"
+
+
+@pytest.mark.parametrize(
+    ("secret", "message", "left"),
+    [
+        ("ab", "ab a abc cab", "[redacted] a abc cab"),
+        ("abcdef", "abcdxy", "abcdxy"),
+        ("abcd", "Not abcdabcd", "Not [redacted]"),
+        ("abcd", "İİİİ abcd is bad", "İİİİ [redacted] is bad"),
+        ("abcd", "ßßßß abcd is bad", "ßßßß [redacted] is bad"),
+        (True, "True is bad", "True is bad"),
+    ],
+)
+def test_only_the_secret_is_taken_out(secret, message, left):
+    assert wire(secret, message, "/password")["message"] == left
+
+
+def test_a_secret_by_type_is_not_quoted_under_any_name():
+    assert wire(SecretStr("abcd"), "Not abcd")["message"] == "Not [redacted]"
+
+
+def test_a_headers_value_is_not_quoted_by_an_earlier_violation():
+    violations = [
+        Violation("/a", "text", 1, "Like abcd"),
+        Violation("/b", "text", "abcd", "Bad", "header"),
+    ]
+    assert SkillValidationError(violations=violations).violations[0].message == "Like [redacted]"
+
+
+def test_a_long_secret_that_starts_just_before_the_cut_is_found():
+    secret = "correct horse battery staple and more"
+    assert wire(secret, "ab " * 166 + secret, "/password")["message"] == "ab " * 166 + "[r"
+
+
+def test_a_name_that_is_too_long_to_search_counts_as_secret():
+    assert wire("x", field="/" + "k" * 1001)["actual"] == "[redacted]"
+
+
+@pytest.mark.parametrize(
+    ("field", "kept"),
+    [
+        ("/a~1b/~0~01", "/a~1b/~0~01"),
+        ("/a/" + "k" * 497, "/a/" + "k" * 497),
+        ("/a/" + "k" * 498, "/a"),
+    ],
+    ids=["escapes", "longest", "too long"],
+)
+def test_a_pointer_is_kept_up_to_the_limit(field, kept):
+    assert wire(1, field=field)["field"] == kept
+
+
+def test_the_other_editions_own_members_are_kept():
+    error = SkillError.from_dict({"error": {"code": "X", "details": [{"path": "/a", "rule": 1}]}})
+    assert error.details["violations"][0]["rule"] == 1
+
+
+@pytest.mark.parametrize(
+    ("violation", "line"),
+    [
+        (
+            Violation("/password", "text", SECRET, f"No text: {SECRET}"),
+            "/password: No text: [redacted]",
+        ),
+        (Violation("", "text (see message)", 1, "Déjà vu"), "(document): Déjà vu (expected text)"),
+    ],
+)
+def test_a_violation_that_was_put_straight_into_the_details_is_printed_safely(violation, line):
+    assert str(SkillValidationError("No", details={"violations": [violation]})) == f"No\n  {line}"
