@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 import time
 from types import SimpleNamespace
 
@@ -8,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skill_errors import ExecutionTimeoutError, SkillError, check_deadline, deadline, http_error
-from skill_errors.client import RetryPolicy, parse_error
+from skill_errors.client import RetryPolicy, parse_error, raise_for_error
 from strategies import JSON
-from support import retried
+from support import raises, retried
 
 
 def received(status, code=None, retry_after=None, **hint):
@@ -71,6 +72,7 @@ def test_parse_error_on_success_and_on_deep_bodies():
         (received(400, "TOO_MANY_REQUESTS"), False, False),
         (http_error(429), True, True),
         (http_error(503), False, True),
+        (received(500, retry_after="1"), False, False),
     ],
 )
 def test_what_is_retried(error, plainly, if_idempotent):
@@ -101,6 +103,9 @@ def test_what_is_retried(error, plainly, if_idempotent):
         ),
         (received(429, "X", suggested_delay_ms=10**400), {}, []),
         (received(429, "X", suggested_delay_ms=float("nan"), max_attempts=1), {}, [1000]),
+        (received(429, retry_after="60"), {"max_retries": 1}, [60_000]),
+        (received(429, "X", "2", suggested_delay_ms=1001, max_attempts=1), {}, [1001]),
+        (received(429), {"initial_delay_ms": 0, "max_delay_ms": 0, "max_retries": 1}, [0]),
     ],
 )
 def test_backoff(error, options, expected):
@@ -112,7 +117,7 @@ def test_jitter_is_upward_and_within_the_limits():
     assert RetryPolicy().delay_ms(error, 1, chance=1) == 1250
     assert RetryPolicy(max_delay_ms=1100).delay_ms(error, 1, chance=1) == 1100
     assert RetryPolicy().delay_ms(error, 1, chance=1, left_ms=1100) == 1000
-    assert RetryPolicy().delay_ms(error, 1, left_ms=900) is None
+    assert RetryPolicy().delay_ms(error, 1, left_ms=1000) is None
 
 
 NUMBER = JSON | st.floats() | st.integers(-(10**400), 10**400)
@@ -197,8 +202,56 @@ def test_a_raised_protocol_error_is_retried_too():
         {"on_retry": 1},
         {"on_retry": asyncio.sleep},
         {"idempotent": "false"},
+        {"max_delay_ms": -1},
+        {"deadline_ms": -1},
     ],
 )
 def test_a_bad_policy_fails_at_once(options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         RetryPolicy(**options)
+
+
+def call(policy, send):
+    return policy.call(send)
+
+
+def acall(policy, send):
+    async def asend():
+        return send()
+
+    return asyncio.run(policy.acall(asend))
+
+
+def busy_once():
+    errors = [received(429)]
+    return lambda: raises(errors.pop())() if errors else SimpleNamespace(status_code=200)
+
+
+@pytest.mark.parametrize("run", [call, acall])
+def test_a_wait_that_fits_the_deadline_is_made_with_jitter(run, monkeypatch):
+    monkeypatch.setattr(random, "random", lambda: 1)
+    seen = []
+    policy = RetryPolicy(
+        initial_delay_ms=4, deadline_ms=3000, on_retry=lambda *a: seen.append(a[2])
+    )
+    assert run(policy, busy_once()).status_code == 200
+    assert seen == [5]
+
+
+@pytest.mark.parametrize("run", [call, acall])
+def test_a_bug_in_the_function_is_not_retried(run):
+    with pytest.raises(KeyError):
+        run(RetryPolicy(idempotent=True, on_retry=pytest.fail), raises(KeyError()))
+
+
+@pytest.mark.parametrize("body", ["content", "data"])
+def test_the_response_of_a_frameworks_test_client_is_read(body):
+    response = SimpleNamespace(status_code=400, headers={}, **{body: b'{"error": {"code": "X"}}'})
+    with pytest.raises(SkillError) as caught:
+        raise_for_error(response)
+    assert caught.value.code == "X"
+
+
+def test_what_is_no_response_is_refused():
+    with pytest.raises(TypeError, match="expected an HTTP response, not dict"):
+        RetryPolicy().call(dict)

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import inspect
 import time
 
@@ -13,6 +14,7 @@ from skill_errors import (
     remaining_ms,
     upstream,
 )
+from skill_errors.client import parse_error
 
 
 async def hang():
@@ -34,7 +36,7 @@ def timeout_of(handler):
     ],
 )
 def test_an_async_handler_is_cancelled_and_unwinds_first(options, hint):
-    unwound = []
+    unwound, started = [], time.monotonic()
 
     @deadline(ms=10, **options)
     async def handler():
@@ -47,7 +49,7 @@ def test_an_async_handler_is_cancelled_and_unwinds_first(options, hint):
 
     error = timeout_of(handler)
     assert (unwound, error.retry, error.details["timeout_ms"]) == ([True], hint, 10)
-    assert error.details["elapsed_ms"] >= 30
+    assert 30 <= error.details["elapsed_ms"] <= (time.monotonic() - started) * 1000 + 1
 
 
 def test_sync_work_cooperates_and_late_work_is_a_success():
@@ -175,7 +177,7 @@ def test_the_task_is_left_as_it_was():
 
 
 @pytest.mark.parametrize(("exc", "status"), [(TimeoutError, 504), (ConnectionRefusedError, 502)])
-def test_only_a_timeout_after_the_deadline_is_the_deadlines(exc, status):
+def test_only_a_timeout_after_the_deadline_is_the_deadlines(exc, status, caplog):
     @deadline(ms=1)
     def handler():
         with upstream():
@@ -186,4 +188,44 @@ def test_only_a_timeout_after_the_deadline_is_the_deadlines(exc, status):
         handler()
     details = caught.value.details
     assert (caught.value.status, "timeout_ms" in details) == (status, status == 504)
-    assert "error_id" in details
+    assert details["error_id"] == caplog.records[0].error_id
+
+
+def test_arguments_reach_the_handler():
+    def handler(*args, **kwargs):
+        return args, kwargs
+
+    async def async_handler(*args, **kwargs):
+        return args, kwargs
+
+    limit = deadline(ms=60_000)
+    assert limit(handler)(1, a=2) == ((1,), {"a": 2})
+    assert asyncio.run(limit(async_handler)(1, a=2)) == ((1,), {"a": 2})
+
+
+def test_less_than_a_second_is_still_time():
+    assert 0 < deadline(ms=999)(remaining_ms)() <= 999
+
+
+def test_an_upstreams_504_after_the_deadline_is_the_deadlines():
+    @deadline(ms=1)
+    def handler():
+        with upstream():
+            time.sleep(0.002)
+            raise parse_error(504, b"")
+
+    with pytest.raises(ExecutionTimeoutError) as caught:
+        handler()
+    assert caught.value.details["timeout_ms"] == 1
+
+
+def test_a_cancellation_that_the_handler_ignored_does_not_put_the_deadline_off():
+    @deadline(ms=10)
+    async def handler():
+        asyncio.current_task().cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await hang()
+        await asyncio.sleep(5)
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(handler())

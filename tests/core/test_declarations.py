@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,7 @@ from skill_errors import (
     EndpointUnreachableError,
     Retry,
     SkillError,
+    SkillNotFoundError,
     deadline,
     to_envelope,
     upstream,
@@ -107,7 +109,13 @@ def test_a_declaration_outlasts_an_inner_block():
 
 @pytest.mark.parametrize(
     ("handler", "task", "expected"),
-    [(SAFE, {}, IF_IDEMPOTENT), ({}, SAFE, IF_IDEMPOTENT), (SAFE, SAFE, ALWAYS)],
+    [
+        (SAFE, {}, IF_IDEMPOTENT),
+        ({"retry": Retry(1, 1)}, {}, IF_IDEMPOTENT),
+        ({}, SAFE, IF_IDEMPOTENT),
+        (FORBID, SAFE, NEVER),
+        (SAFE, SAFE, ALWAYS),
+    ],
 )
 def test_a_task_that_outlives_its_handler_needs_the_word_of_both(handler, task, expected):
     context = deadline(ms=60_000, **handler)(contextvars.copy_context)()
@@ -170,3 +178,47 @@ def test_one_instance_serves_concurrent_handlers():
 def test_a_bad_declaration_fails_at_once(declared):
     with pytest.raises(TypeError, match=next(iter(declared))):
         upstream(**declared)
+
+
+def test_an_error_that_is_decided_again_keeps_its_cause_and_traceback():
+    def in_pool():
+        with ThreadPoolExecutor() as pool:
+            pool.submit(refused).result()
+
+    with pytest.raises(EndpointUnreachableError) as caught:
+        deadline(ms=60_000, **SAFE)(in_pool)()
+    assert retried(caught.value) == ALWAYS
+    assert type(caught.value.__cause__) is ConnectionRefusedError
+    assert "refused" in [frame.name for frame in traceback.extract_tb(caught.tb)]
+
+
+@pytest.mark.parametrize("exc", [KeyError(), ExceptionGroup("", [KeyError()])])
+def test_what_is_not_ours_leaves_a_block_as_it_is(exc):
+    with pytest.raises(type(exc)) as caught, upstream(**SAFE):
+        raise exc
+    assert caught.value is exc
+
+
+def test_an_inner_blocks_error_is_not_wrapped_again():
+    with pytest.raises(EndpointUnreachableError) as caught, upstream():
+        refused()
+    assert type(caught.value.__cause__) is ConnectionRefusedError
+
+
+def test_a_bug_that_was_raised_from_a_refusal_stays_what_it_is():
+    with pytest.raises(KeyError), upstream():
+        raise KeyError from SkillNotFoundError()
+
+
+@pytest.mark.parametrize(("kind", "raised"), [(KeyError, KeyError), (TimeoutError, SkillError)])
+def test_an_exception_may_be_its_own_cause(kind, raised):
+    exc = kind()
+    with pytest.raises(raised), upstream():
+        raise exc from exc
+
+
+def test_a_failure_is_found_behind_several_causes():
+    inner = ValueError()
+    inner.__cause__ = ConnectionRefusedError()
+    with pytest.raises(EndpointUnreachableError), upstream():
+        raise KeyError from inner

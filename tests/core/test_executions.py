@@ -63,7 +63,9 @@ def test_what_has_not_failed_passes(document):
     assert raise_for_failure(document) is None
 
 
-@pytest.mark.parametrize("document", [b"{}", '{"status": "failed"}', object()])
+@pytest.mark.parametrize(
+    "document", [b"{}", '{"status": "failed"}', '\n{"status": "failed"}', object()]
+)
 def test_what_is_not_parsed_is_refused(document):
     with pytest.raises(TypeError, match="parsed JSON"):
         raise_for_failure(document)
@@ -111,3 +113,13 @@ def test_the_text_of_an_error_that_is_no_envelope_is_kept(member):
 def test_a_failed_execution_is_not_relayed(error, code):
     envelope = to_envelope(failure({"execution_id": SECRET, **error.to_dict()}))
     assert (envelope["error"]["code"], SECRET in str(envelope)) == (code, False)
+
+
+def test_a_message_that_is_no_text_is_left_out():
+    assert str(failure({"error": {"message": 5}})) == "Internal server error"
+
+
+@pytest.mark.parametrize(("status", "logged"), [("timeout", "timeout"), (SECRET, "failed")])
+def test_the_log_says_how_an_execution_ended_in_our_own_words(status, logged, caplog):
+    to_envelope(failure({"status": status, "error": "No"}))
+    assert f"ended as {logged} (error_id" in caplog.text

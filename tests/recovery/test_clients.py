@@ -188,6 +188,7 @@ def test_a_task_groups_failure_inside_upstream(server):
         http.client.InvalidURL(),
         urllib.error.URLError("unknown url type"),
         asyncio.CancelledError(),
+        httpx.HTTPStatusError("", request=None, response=httpx.Response(302)),
     ],
 )
 def test_other_exceptions_pass(exc):
@@ -269,3 +270,60 @@ def test_an_outage_is_logged_once_under_its_id(server, client, fault, caplog):
     assert (error_id in text, error_id in str(caught.value), SECRET in text) == (True, True, False)
     assert ("status 503" if fault == "reply" else "could not be made") in text
     assert ("127.0.0.1" in text) != ((client, fault) == ("urllib", "refused"))  # it names no host
+
+
+def test_raise_for_error_says_what_to_do_with_aiohttp(server):
+    url = server.url + new_path(server, "reply", (400, ""))
+    response = asyncio.run(faulty.CLIENTS["async aiohttp"](url))
+    with pytest.raises(TypeError, match="parse_error"):
+        raise_for_error(response)
+
+
+@every_client
+def test_a_400_that_the_client_raises_is_a_refusal(server, client):
+    url = server.url + new_path(server, "reply", (400, ""))
+    with pytest.raises(SkillError) as caught:
+        RetryPolicy(max_retries=0).call(lambda: faulty.call_and_raise(client, url))
+    assert caught.value.status == 400
+
+
+@every_client
+def test_an_envelope_that_comes_in_many_chunks_is_read_whole(server, client):
+    envelope = {"error": {"code": "X", "message": "m" * 300_000}}
+    error, _ = attempt(client, server.url + new_path(server, "reply", (409, envelope)))
+    assert error.to_dict() == envelope
+
+
+@pytest.mark.parametrize("module", [httpx, httpx2])
+def test_a_streamed_envelope_is_read(server, module):
+    url = server.url + new_path(server, "reply", (401, ENVELOPES[1]))
+    with (
+        module.stream("POST", url, **faulty.HTTPX) as response,
+        pytest.raises(SkillError) as caught,
+    ):
+        raise_for_error(response)
+    assert caught.value.to_dict() == ENVELOPES[1]
+
+
+def test_a_body_that_breaks_off_leaves_the_status_to_speak(server):
+    url = server.url + new_path(server, "reply", (409, "part", {"Content-Length": 100}))
+
+    async def with_aiohttp():
+        async with aiohttp.ClientSession() as session:
+            await RetryPolicy().acall(lambda: session.post(url))
+
+    with pytest.raises(SkillError, match="Conflict"):
+        asyncio.run(with_aiohttp())
+    with pytest.raises(SkillError, match="Conflict"):
+        raise_for_error(requests.post(url, stream=True))
+
+
+def test_a_response_that_has_no_request_is_retried():
+    responses = [httpx.Response(200), httpx.Response(429)]
+    assert RetryPolicy(initial_delay_ms=1).call(responses.pop).status_code == 200
+
+
+def test_the_log_names_the_clients_exception(caplog):
+    with pytest.raises(SkillError), upstream():
+        raise ConnectionResetError
+    assert "(ConnectionResetError) (error_id" in caplog.text

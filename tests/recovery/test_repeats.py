@@ -463,3 +463,54 @@ def test_a_spent_iterator_is_not_sent_again(server, client):
     url, chunks = url_for(server, "reply", BUSY, OK), iter([b"whole"])
     error = last_error(lambda: UPLOADS[client](url, chunks))
     assert (error.status, runs(server, url)) == (429, 1)
+
+
+@pytest.mark.parametrize("raising", [False, True])
+def test_a_spent_async_iterator_is_not_sent_again(server, raising):
+    async def chunks():
+        yield b"whole"
+
+    async def send():
+        async with httpx.AsyncClient(**faulty.HTTPX) as client:
+            response = await client.post(url, content=body)
+        return response.raise_for_status() if raising else response
+
+    url, body = url_for(server, "reply", BUSY, OK), chunks()
+    assert (last_error(send, is_async=True).status, runs(server, url)) == (429, 1)
+
+
+@pytest.mark.parametrize("client", UPLOADS)
+@pytest.mark.parametrize("raising", [False, True])
+def test_a_file_that_was_sent_before_a_redirect_is_rewound(server, client, raising):
+    def send():
+        response = UPLOADS[client](url, file)
+        return response.raise_for_status() if raising else response
+
+    url, file = url_for(server, "see-other"), io.BytesIO(b"whole")
+    last_error(send, idempotent=True)
+    assert server.bodies[-3:] == [b"whole"] * 3
+
+
+def test_a_429_that_the_clients_own_retry_met_did_not_run_the_skill(server):
+    assert (
+        retried(
+            last_error(
+                lambda: retrying_requests(url_for(server, "reply", BUSY, (429, ""))), max_retries=0
+            )
+        )
+        == ALWAYS
+    )
+
+
+def test_a_refused_patch_was_never_sent(server):
+    async def patch():
+        async with aiohttp.ClientSession() as session:
+            return await session.patch(server.refused)
+
+    assert retried(last_error(patch, is_async=True)) == ALWAYS
+
+
+def test_a_status_that_a_hook_raises_after_a_307_may_be_retried(server):
+    url = url_for(server, "reply", (307, "", {"Location": url_for(server, "reply", BUSY)}))
+    last_error(lambda: RAISING["httpx hook"](url))
+    assert runs(server, url) == 3

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import boto3
+import botocore.exceptions
 import grpc
 import httpx2
 import openai
@@ -230,3 +231,19 @@ def test_any_other_librarys_exception_can_be_mapped():
         raise EndpointUnreachableError(SECRET) from LookupError(SECRET)
 
     assert retried(answer(call)) == IF_IDEMPOTENT
+
+
+@pytest.mark.parametrize(
+    "exc",
+    [botocore.exceptions.ClientError({}, "ListQueues"), grpc.RpcError()],
+    ids=["boto3", "grpc"],
+)
+def test_an_sdks_exception_without_a_status_is_left_alone(exc):
+    with pytest.raises(type(exc)), upstream():
+        raise exc
+
+
+def test_grpcs_refusal_is_a_refusal_to_a_consumer(grpc_address):
+    with pytest.raises(SkillError) as caught:
+        RetryPolicy().call(lambda: with_grpc(grpc_address, "INVALID_ARGUMENT"))
+    assert caught.value.status == 400
