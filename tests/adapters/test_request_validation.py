@@ -281,6 +281,7 @@ def test_errors_that_the_application_lists_itself():
         {"type": "value_error", "loc": ("body", "a", 0), "msg": "Bad", "input": 1},
         {"type": "missing", "loc": ("query", "q"), "msg": "Field required"},
         {"loc": ["password"], "msg": f"Not {SECRET}", "input": SECRET},
+        "Just a text",
     ]
     for site in (
         sites.fastapi_installed(raises(RequestValidationError(errors))),
@@ -291,13 +292,22 @@ def test_errors_that_the_application_lists_itself():
             ("/a/0", 1, None),
             ("/q", None, "query"),
             ("/password", "[redacted]", None),
+            ("", None, None),
         ]
 
 
 def test_errors_that_the_application_lists_beside_their_body():
-    errors = [{"type": "int_parsing", "loc": ("a", "list[int]", 0), "msg": "Bad", "input": "x"}]
-    site = sites.fastapi_installed(raises(RequestValidationError(errors, body={"a": ["x"]})))
-    assert brief(violations(site.post())) == [("/a/0", "integer", "x")]
+    errors = [
+        {"type": "int_parsing", "loc": ("a", "list[int]", 0), "msg": "Bad", "input": "x"},
+        {"loc": ("body", "b")},
+    ]
+    site = sites.fastapi_installed(
+        raises(RequestValidationError(errors, body={"a": ["x"], "b": 1}))
+    )
+    assert [(*short, v["message"]) for v in violations(site.post()) for short in brief([v])] == [
+        ("/a/0", "integer", "x", "Bad"),
+        ("/b", "valid value (see message)", 1, "Invalid value"),
+    ]
 
 
 def test_a_response_that_breaks_its_model_is_a_crash():

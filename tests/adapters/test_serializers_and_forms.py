@@ -315,3 +315,32 @@ def test_djangos_validation_error_is_a_crash_until_it_is_mapped():
         ("", "Clash"),
     ]
     assert validation_error(exc, {"a/b": 1}).details["violations"][0]["actual"] == 1
+
+
+@pytest.mark.parametrize(
+    "detail", [{"a": {"password": "Bad"}}, {"a": {"password": ["Bad", "Worse"]}}]
+)
+def test_a_scalar_that_stands_where_a_secret_was_blamed_is_redacted(detail):
+    found = details(raises(exceptions.ValidationError(detail)), json={"a": "xyz"})
+    assert set(located(found["violations"])) == {("/a", "[redacted]", None)}
+
+
+def test_a_password_with_several_faults_is_redacted_in_each():
+    word = serializers.RegexField("^a", min_length=9, style={"input_type": "password"})
+    listed = violations(serializer_of(word=word), json={"word": "xyz"})
+    assert located(listed) == [("/word", "[redacted]", None)] * 2
+
+
+def test_a_list_of_errors_that_is_raised_by_hand_follows_the_items():
+    found = details(raises(exceptions.ValidationError([{}, {"a": "Bad"}])), json=[{}, {"a": 1}])
+    assert located(found["violations"]) == [("/1/a", 1, None)]
+
+
+def test_nested_errors_past_the_limit_are_each_counted():
+    detail = {"a": ["Bad"] * 1000, "b": {"c": ["Bad", "Worse"], "d": "Bad"}}
+    assert details(raises(exceptions.ValidationError(detail)), json={})["total"] == 1003
+
+
+def test_fields_that_fail_in_the_same_words_keep_their_own_phrases():
+    both = serializer_of(a=serializers.IntegerField(), b=serializers.BooleanField())
+    assert [v["expected"] for v in violations(both, json={})] == ["integer", "boolean"]

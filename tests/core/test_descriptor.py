@@ -122,3 +122,21 @@ def test_a_malformed_version_is_a_violation():
 def test_a_dump_may_leave_members_out(descriptor):
     provider = validate_descriptor(descriptor).provider
     assert provider.model_dump(include={"name"}) == {"name": descriptor["provider"]["name"]}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [b"{", b"\xff", b" " * (2**20 + 1), {"tags": [1] * 50_001}],
+    ids=["not JSON", "not text", "too large", "too many errors"],
+)
+def test_every_refusal_says_that_it_is_of_a_descriptor(document):
+    assert refusal(document).message == "Skill descriptor validation failed"
+
+
+def test_a_descriptor_of_exactly_a_mebibyte_is_read(descriptor):
+    assert validate_descriptor(json.dumps(descriptor).ljust(2**20)).model_dump() == descriptor
+
+
+def test_nan_is_not_json_even_where_any_value_will_do(descriptor):
+    descriptor["inputs"][0]["default"] = float("nan")
+    assert refusal(json.dumps(descriptor)).violations[0].expected == "JSON document"

@@ -184,6 +184,48 @@ CASES = [
     ("string", {"anyOf": [{"const": "a"}, {"const": "b"}]}, "c", [("", "one of: a, b", "c")]),
     ("integer", {"allOf": [{"minimum": 2}, {"minimum": 2}]}, 1, [("", "at least 2", 1)]),
     ("array", {"items": INTEGER}, [{1, 2}], [("/0", "integer", "array")]),
+    ("array", {"items": {"type": "string", "not": {}}}, [1], [("/0", "string", 1)]),
+    ("string", {"enum": ["abc"], "minLength": 3}, "c", [("", "one of: abc", "c")]),
+    (
+        "integer",
+        {"$ref": "#/$defs/a", "allOf": [{"minimum": 2}], "$defs": {"a": {}}},
+        1,
+        [("", "at least 2", 1)],
+    ),
+    (
+        "integer",
+        {"anyOf": [True, True], "oneOf": [True, False], "minimum": 2},
+        1,
+        [("", "at least 2", 1)],
+    ),
+    (
+        "object",
+        {"propertyNames": {"maxLength": 1}, "allOf": [{"required": ["z"]}]},
+        {"a": 1},
+        [("/z", "any value", None)],
+    ),
+    (
+        "object",
+        {
+            "allOf": [{"unevaluatedProperties": True}],
+            "unevaluatedProperties": False,
+            "required": ["z"],
+        },
+        {"a": 1},
+        [("/z", "any value", None)],
+    ),
+    (
+        "array",
+        {"prefixItems": [{"anyOf": [INTEGER, {"type": "null"}]}, {"minimum": 2, "multipleOf": 2}]},
+        ["a", 1],
+        [("/0", "integer or null", "a"), ("/1", "at least 2", 1), ("/1", "multiple of 2", 1)],
+    ),
+    (
+        "integer",
+        {"anyOf": [{"minimum": 2, "multipleOf": 2}]},
+        1,
+        [("", "at least 2", 1), ("", "multiple of 2", 1)],
+    ),
 ]
 
 
@@ -255,6 +297,9 @@ def test_secrets_are_not_shown():
             "$ref": "b",
             "$defs": {"b": {"$id": "b", "$ref": "#/$defs/c", "$defs": {"c": {"minimum": 2}}}},
         },
+        {"$ref": "#/$defs/a~0", "$defs": {"a~": {"minimum": 2}}},
+        {"$ref": "#a", "$defs": {"a": {"$dynamicAnchor": "a", "minimum": 2}}},
+        {"$id": "urn:a:b#", "$ref": "urn:a:b#/$defs/a", "$defs": {"a": {"minimum": 2}}},
     ],
 )
 def test_references_within_a_schema_work(schema):
@@ -295,6 +340,7 @@ def deep_schema(levels):
         ({"pattern": "(a{1000}){1000}"}, "too large"),
         ({"allOf": [{"pattern": f"a{n}"} for n in range(201)]}, "patterns to over 200"),
         ({"const": float("nan")}, "not JSON"),
+        ({"const": "\ud83d"}, "not JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -386,7 +432,7 @@ def test_a_large_tree_of_tagged_branches_is_not_too_costly():
 
 def test_text_that_the_library_cannot_read_is_the_callers_fault():
     (only,) = faults("string", {"pattern": "a+"}, "\ud83d")
-    assert only[:2] == ("", "string of valid Unicode")
+    assert only == ("", "string of valid Unicode", "?")
 
 
 def test_many_violations_are_counted_and_a_long_key_is_not_repeated():
@@ -394,6 +440,7 @@ def test_many_violations_are_counted_and_a_long_key_is_not_repeated():
     found = details(skill, {"x": {"k" * 400_000: ["a"] * 40_000}})
     assert (found["total"], found["violations"][0]["field"]) == (40_000, "/inputs/x")
     (only,) = details(skill, {"x": {"k": ["a"] * 50_001}})["violations"]
+    assert brief([only]) == [("/inputs", "valid document", "object")]
     assert only["message"] == "The inputs have too many errors to list: over 50000"
 
 
@@ -481,3 +528,81 @@ def test_verdicts_are_the_librarys_own_and_pointers_resolve():
                 field, missing = violation["field"], "is missing" in violation["message"]
                 resolve({"inputs": {"x": value}}, field.rpartition("/")[0] if missing else field)
     assert refused > 500
+
+
+@pytest.mark.parametrize(
+    ("member", "expected"),
+    [
+        ({"$ref": "#/$defs/a"}, "integer"),
+        ({"allOf": [{}, INTEGER]}, "integer"),
+        ({"oneOf": [INTEGER, {"type": "null"}]}, "integer or null"),
+        ({"anyOf": [INTEGER, {}]}, "any value"),
+        ({"allOf": [{"const": 1}]}, "one of: 1"),
+    ],
+)
+def test_a_missing_member_is_described_by_its_schema(member, expected):
+    schema = {"required": ["a"], "allOf": [{"properties": {"a": member}}], "$defs": {"a": INTEGER}}
+    assert faults("object", schema, {}) == [("/a", expected, None)]
+
+
+def tagged(*tags, **more):
+    return {
+        "anyOf": [{"properties": {"k": {"const": tag}}, "required": ["k"], **more} for tag in tags]
+    }
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "message"),
+    [
+        ({"enum": [{}]}, {"a": 1}, "Invalid enum value"),
+        ({"properties": {"a": {"const": 1}}}, {"a": 2}, "Invalid enum value"),
+        ({"properties": {"a": {"type": "array"}}}, {"a": 2}, "Input should be an array"),
+        ({"additionalProperties": False}, {"a": 1}, "Extra inputs are not permitted"),
+        (tagged(1, 2), {"k": 3}, "Invalid enum value"),
+        (tagged(1, 2), {}, "Required field is missing"),
+        ({"anyOf": [INTEGER, {"type": "null"}]}, {}, "Expected integer; or: Expected null"),
+    ],
+)
+def test_messages_are_those_that_validate_gives(schema, value, message):
+    (violation,) = details(descriptor("object", schema), {"x": value})["violations"]
+    assert violation["message"] == message
+
+
+def test_a_member_that_is_the_same_in_every_branch_is_no_tag():
+    schema = tagged(1, 1, required=["k", "n"])
+    assert faults("object", schema, {"k": 2}) == [("/k", "one of: 1", 2), ("/n", "any value", None)]
+
+
+@pytest.mark.parametrize("mark", [{"writeOnly": True}, {"format": "password"}])
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        (INTEGER, "a"),
+        ({"pattern": "a"}, "\ud83d"),
+        ({"items": INTEGER}, ["a"]),
+        ({"additionalProperties": INTEGER}, {"k": "a"}),
+        ({"unevaluatedProperties": INTEGER}, {"k": "a"}),
+        ({"unevaluatedItems": False}, ["a"]),
+        ({"propertyNames": INTEGER}, {"k": "a"}),
+        ({"allOf": [INTEGER]}, "a"),
+        ({"anyOf": [INTEGER, {"type": "null"}]}, "a"),
+        ({"oneOf": [True, True]}, "a"),
+        (tagged(1, 2), {"k": "a"}),
+    ],
+)
+def test_whatever_lies_beneath_a_secret_is_redacted(mark, schema, value):
+    ((_, _, actual),) = faults("array", mark | {"items": schema}, [value])
+    assert actual == "[redacted]"
+
+
+def test_a_schema_may_have_as_many_patterns_as_the_limit():
+    schema = {"allOf": [{"pattern": f"a|{n}"} for n in range(200)]}
+    assert validate_inputs(descriptor("string", schema), {"x": "a"}) == {"x": "a"}
+
+
+def test_depth_is_measured_in_every_branch_of_the_inputs():
+    assert faults("array", TREE, [nested(200, []), []]) == TOO_DEEP
+
+
+def test_depth_is_not_limited_where_the_schema_has_no_reference():
+    assert validate_inputs(descriptor("array"), {"x": nested(150, 1)}) == {"x": nested(150, 1)}

@@ -1,6 +1,6 @@
 import json
 import traceback
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import pytest
 from hypothesis import given, settings
@@ -60,6 +60,11 @@ class Dog(BaseModel):
     kind: Literal["dog"]
 
 
+class Login(NamedTuple):
+    password: int
+
+
+BY_NAME = ConfigDict(loc_by_alias=False)
 HIDE = ConfigDict(hide_input_in_errors=True)
 FORBID = ConfigDict(extra="forbid")
 
@@ -95,6 +100,12 @@ PLANTS = [
     lambda name, s: (model(Cat | Dog, discriminator="kind", alias=name), {name: {"kind": s}}),
     lambda name, s: (model(Json[Cat]), {"code": json.dumps({name: s})}),
     lambda name, s: (model(model(SecretStr)), {"code": json.dumps({"code": s})}),
+    lambda name, s: (Login, [s]),
+    lambda name, s: (
+        create_model("M", __config__=BY_NAME, password=(int, Field(alias="p"))),
+        {"p": s},
+    ),
+    lambda name, s: (tuple[Secret[int], int], [s, 1]),
 ]
 NESTS = [
     lambda hint, doc: (list[hint], [doc]),
@@ -178,3 +189,44 @@ def test_a_scalar_where_the_pointer_stops_short_of_a_secret_is_redacted():
     unpacks = BeforeValidator(lambda text: {"code": text})
     hint = Annotated[model(SecretStr, min_length=999), unpacks]
     assert faults(list[hint], ["abc"]) == [("/0", "length of at least 999", "[redacted]")]
+
+
+def quoting(hint):
+    def check(value):
+        raise ValueError("Not abcd")
+
+    return Annotated[hint, BeforeValidator(check)]
+
+
+@pytest.mark.parametrize(
+    ("hint", "document"),
+    [
+        (model(Json[model(SecretStr)]), {"code": '{"code": "abcd"}'}),
+        (model(Json[Any]), {"code": '{"password": "abcd"}'}),
+        (model(Json[Any]), {"code": '[{"a": {"password": ["abcd"]}}]'}),
+        (create_model("M", a=Json[Any], b=SecretStr), {"a": "{", "b": "abcd"}),
+        (list[model(SecretStr)], [{"code": "abcd"}, {"code": "efgh"}]),
+        (dict[str, model(SecretStr)], {"a": {"code": "abcd"}}),
+        (model(SecretStr), {"code": SecretStr("abcd")}),
+        (create_model("M", password=(str, Field(alias="p"))), {"p": "abcd"}),
+        (create_model("M", a=SecretStr, b=Cat | Dog), {"a": "abcd", "b": {}}),
+    ],
+)
+def test_a_validator_cannot_quote_a_secret_from_anywhere_in_the_document(hint, document):
+    (violation,) = refusal(quoting(hint), document).violations
+    assert violation.message == "Not [redacted]"
+
+
+@pytest.mark.parametrize(
+    "hint", [create_model("M", password=(int, Field(alias="p"))), create_model("M", p=Secret[int])]
+)
+def test_a_secret_stays_one_when_its_error_is_met_again(hint):
+    assert faults(list[hint], [{"p": "x"}] * 2) == [
+        (f"/{n}/p", "integer", "[redacted]") for n in (0, 1)
+    ]
+
+
+def test_a_validators_words_are_scrubbed_anew_for_each_document():
+    hint = create_model("M", a=quoting(str), password=(str, ""))
+    assert refusal(hint, {"a": ""}).violations[0].message == "Not abcd"
+    assert refusal(hint, {"a": "", "password": "abcd"}).violations[0].message == "Not [redacted]"

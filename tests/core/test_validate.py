@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, Json, TypeAdapter, create_model
 from pydantic_core import PydanticCustomError, core_schema
+from typing_extensions import TypedDict
 
 from skill_errors import render, validate
 from skill_errors._core.listing import Listing
@@ -40,6 +41,18 @@ class Size:
     width: int
 
 
+class Span(TypedDict):
+    start: int
+
+
+class Counts(BaseModel, extra="allow"):
+    __pydantic_extra__: dict[str, Size]
+
+
+def area(width: int):
+    return width**2
+
+
 class Tree(BaseModel):
     child: "Tree | list[Tree] | int"
 
@@ -60,6 +73,11 @@ def model(hint, config=None, **field):
     return create_model("M", __config__=config, a=(hint, Field(**field)))
 
 
+def unseen(hint):
+    """Make a type whose validator checks `hint`, so that its errors come without their schema."""
+    return Annotated[Any, pydantic.AfterValidator(TypeAdapter(hint).validate_python)]
+
+
 def refuse(value):
     raise ValueError(f"{value} is taken")
 
@@ -72,6 +90,7 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
     for data in (b'{"width": 1}', '{"width": 1}', {"width": 1}, bytearray(b'{"width": 1}')):
         assert validate(Size, data) == Size(1)
     assert validate(TypeAdapter(list[int]), b"[1]") == [1]
+    assert validate(list[int], "\ufeff[1]") == [1]
     assert validate(Annotated[int, {"unhashable": []}], 1) == 1
     assert validate(model(datetime.date, strict=True), b'{"a": "2026-01-02"}').a.day == 2
     assert (type(validate(int | float, '"1"')), type(validate(float | int, '"1"'))) == (int, float)
@@ -129,7 +148,7 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
             [("/a", "integer", "1,x")],
         ),
         (
-            model(Annotated[Any, pydantic.AfterValidator(TypeAdapter(Pet).validate_python)]),
+            model(unseen(Pet)),
             {"a": {"kind": "cat", "lives": "x"}},
             [("/a/lives", "integer", "x")],
         ),
@@ -139,6 +158,84 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
             [
                 ("/child/0/child", "object or array or integer", None),
             ],
+        ),
+        (dict[int | bool, int], {"k": 1}, [("/k", "key: integer or boolean", "k")]),
+        (dict[int, dict[str, int]], {"k": {"[key]": 1}}, [("/k", "key: integer", "k")]),
+        (model(int, validation_alias=AliasPath("b", 0)), {}, [("/b", "array", None)]),
+        (model(int, validation_alias=AliasPath("b", 0)), {"b": 1}, [("/b", "array", 1)]),
+        (model(int, validation_alias=AliasPath("b", -1)), {"b": ["x"]}, [("/b/0", "integer", "x")]),
+        (model(int, validation_alias=AliasPath("b", -2)), {"b": [1]}, [("/b/1", "integer", None)]),
+        (
+            model(int, ConfigDict(loc_by_alias=False, validate_by_name=True), alias="A"),
+            {"a": "x"},
+            [("/a", "integer", "x")],
+        ),
+        (Point, {"x": 1}, [("/y", "integer", None)]),
+        (tuple[int, int], [1], [("/1", "integer", None)]),
+        (
+            create_model("M", a=int, b=(int, Field(default_factory=lambda data: data["a"]))),
+            {"a": "x"},
+            [("/a", "integer", "x")],
+        ),
+        (unseen(list[Cat]), [{"kind": "cat"}], [("/0/lives", "any value", None)]),
+        (unseen(Pet), {"kind": "cat"}, [("/lives", "any value", None)]),
+        (unseen(list[int]), [1, "x"], [("/1", "integer", "x")]),
+        (
+            Annotated[
+                Any,
+                pydantic.AfterValidator(
+                    lambda _: TypeAdapter(Size).validate_python({"width": "y"})
+                ),
+            ],
+            {"width": 1},
+            [("", "integer", "object")],
+        ),
+        (
+            create_model(
+                "M", a=(int, Field(validation_alias=AliasPath("b", "c"))), b=dict[str, str]
+            ),
+            {"b": {"c": "x"}},
+            [("/b/c", "integer", "x")],
+        ),
+        (Annotated[Cat | Dog, pydantic.Discriminator("kind")], 5, [("", "object", 5)]),
+        (
+            Annotated[
+                Annotated[Cat, pydantic.Tag("cat")] | Annotated[Dog, pydantic.Tag("dog")],
+                pydantic.Discriminator(lambda _: None),
+            ],
+            {},
+            [("", "value whose kind is one of: cat, dog", "object")],
+        ),
+        (Span, {}, [("/start", "integer", None)]),
+        (Counts, {"a": {}}, [("/a/width", "integer", None)]),
+        (area, {}, [("/width", "integer", None)]),
+        (tuple[str, Size], ["a", {}], [("/1/width", "integer", None)]),
+        (tuple[Size, ...], [{}], [("/0/width", "integer", None)]),
+        (dict[Colour, int], {"k": 1}, [("/k", 'key: one of: "r", "b, or c"', "k")]),
+        (model(Json[Size]), {}, [("/a", "string holding JSON", None)]),
+        (
+            model(int, validation_alias=pydantic.AliasChoices("b", "c")),
+            {"c": "x"},
+            [("/c", "integer", "x")],
+        ),
+        (
+            model(
+                int,
+                ConfigDict(loc_by_alias=False),
+                validation_alias=pydantic.AliasChoices("b", "c"),
+            ),
+            {"c": "x"},
+            [("/c", "integer", "x")],
+        ),
+        (
+            model(int, ConfigDict(loc_by_alias=False), alias="A"),
+            {"a": "x"},
+            [("/A", "integer", None)],
+        ),
+        (
+            Annotated[Size, pydantic.Tag("one")] | Annotated[dict[str, Cat], pydantic.Tag("many")],
+            {"k": {"kind": "cat"}},
+            [("/width", "integer", None), ("/k/lives", "integer", None)],
         ),
     ],
 )
@@ -208,6 +305,7 @@ def test_every_pointer_resolves_to_the_faulty_value(case):
         ('"\ud83d"', "UTF-8"),
         (b'{"a": NaN}', "line 1 column 7"),
         (b"1" * 5000, "out of range"),
+        (b"[-Infinity]", "line 1 column"),
     ],
 )
 def test_what_is_not_json_names_the_cause(body, cause):
@@ -328,5 +426,54 @@ def test_python_objects_stay_what_they_are(value):
     [(Literal["a or b", "c", 1], "one of: a or b, c, 1"), (Literal["a"], "one of: a")],
 )
 def test_choices_are_read_from_a_model_whose_schema_we_lack(inner, choices):
-    hint = Annotated[Any, pydantic.AfterValidator(TypeAdapter(inner).validate_python)]
-    assert faults(hint, 7) == [("", choices, 7)]
+    assert faults(unseen(inner), 7) == [("", choices, 7)]
+
+
+def test_a_pointer_that_would_be_too_long_stops_at_an_ancestor_and_its_value():
+    key = "k" * 300
+    document = {key: {key: "x"}}
+    assert faults(dict[str, dict[str, int]], document) == [(f"/{key}", "integer", "object")]
+
+
+def test_errors_of_one_message_at_one_place_of_the_schema_stay_apart():
+    document = [{}, {"width": "x"}, {}, {"width": "y"}]
+    assert faults(list[Size], document) == [
+        ("/0/width", "integer", None),
+        ("/1/width", "integer", "x"),
+        ("/2/width", "integer", None),
+        ("/3/width", "integer", "y"),
+    ]
+
+
+def test_a_usual_error_comes_after_the_union_that_is_before_it():
+    hint = list[create_model("M", a=int | bool, b=int)]
+    fields = [field for field, _, _ in faults(hint, [{"a": "x", "b": "x"}] * 2)]
+    assert fields == ["/0/a", "/0/b", "/1/a", "/1/b"]
+
+
+def test_choices_that_cannot_be_read_are_given_as_pydantic_wrote_them():
+    assert faults(unseen(Literal[Colour.red]), 7) == [("", f"one of: {Colour.red!r}", 7)]
+
+
+def asserts(value):
+    raise AssertionError("Too late")
+
+
+@pytest.mark.parametrize(
+    ("hint", "document", "message"),
+    [
+        (Pet, {}, "Required field is missing"),
+        (Pet, {"kind": "cow"}, "Invalid enum value"),
+        (model(int, validation_alias=AliasPath("b", 0)), {"b": 1}, "Input should be an array"),
+        (model(int, validation_alias=AliasPath("b", 0)), {}, "Required field is missing"),
+        (model(int, gt=0), {"a": 0}, "Input should be greater than 0"),
+        (Annotated[int, pydantic.AfterValidator(asserts)], 1, "Too late"),
+    ],
+)
+def test_messages(hint, document, message):
+    assert [v.message for v in refusal(hint, document).violations] == [message]
+
+
+def test_parsed_json_reaches_a_validator_as_json():
+    hint = Annotated[Any, pydantic.AfterValidator(lambda _, info: info.mode)]
+    assert validate(list[hint], [1]) == ["json"]
