@@ -239,3 +239,35 @@ def test_a_client_that_has_left_hides_no_crash():
 def test_a_client_that_has_stopped_reading_gets_no_event():
     sent, _ = drive(bare_stream(sse_starlette.sse.SendTimeoutError()))
     assert body_of(sent) == FIRST
+
+
+def test_the_generic_middleware_outside_a_middleware_leaves_the_stream_open(make):
+    middleware = [Middleware(SkillErrorMiddleware), PASS_ON]
+    app = make(events(FIRST, PermissionDeniedError()), install=False, middleware=middleware)
+    sent, _ = drive(app)
+    assert (body_of(sent), is_finished(sent)) == (FIRST + DENIED, False)
+
+
+@pytest.mark.parametrize("end", [b"\n\n", b"\r\r", b"\r\n\r\n"])
+def test_an_event_may_end_with_any_line_break(make, end):
+    sent, _ = drive(make(events(b"data: 1" + end, PermissionDeniedError())))
+    assert body_of(sent) == b"data: 1" + end + DENIED
+
+
+def test_an_event_of_one_space_is_half_sent(make):
+    sent, _ = drive(make(events(b" ", PermissionDeniedError())))
+    assert body_of(sent) == b" \nevent: incomplete\n\n" + DENIED
+
+
+def test_a_stream_of_a_stated_length_gets_no_event(make):
+    endpoint = events(FIRST, PermissionDeniedError(), headers={"Content-Length": "100"})
+    assert body_of(drive(make(endpoint))[0]) == FIRST
+
+
+def test_a_response_without_headers_gets_no_event():
+    async def app(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200})
+        raise PermissionDeniedError
+
+    sent, raised = drive(SkillErrorMiddleware(app))
+    assert (len(sent), type(raised)) == (1, PermissionDeniedError)

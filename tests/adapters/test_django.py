@@ -14,7 +14,13 @@ from django.views import View
 
 from django_middleware import hook, named
 from sites import MIDDLEWARE, django_site
-from skill_errors import AuthRequiredError, EndpointUnreachableError, ExecutionTimeoutError
+from skill_errors import (
+    AuthRequiredError,
+    EndpointUnreachableError,
+    ExecutionTimeoutError,
+    SkillError,
+)
+from skill_errors.client import parse_error
 from skill_errors.django import error_response
 from support import SECRET, raises
 
@@ -196,6 +202,27 @@ def test_a_views_response_under_asgi_takes_no_extra_thread_hop(status):
     assert hops([MIDDLEWARE]) == hops([]) > 0
 
 
-def test_a_deliberate_5xx_is_logged_as_a_warning(make, caplog):
-    make(raises(EndpointUnreachableError())).get("/")
-    assert [r.levelno for r in caplog.records if r.name == "django.request"] == [logging.WARNING]
+@pytest.mark.parametrize(
+    ("exc", "line"),
+    [
+        (EndpointUnreachableError(), "Service Unavailable: /"),
+        (SkillError(), "Internal Server Error: /"),
+    ],
+)
+def test_a_deliberate_5xx_is_logged_as_a_warning(make, exc, line, caplog):
+    make(raises(exc)).get("/")
+    (record,) = [record for record in caplog.records if record.name == "django.request"]
+    assert (record.levelno, record.getMessage(), record.request.path) == (
+        logging.WARNING,
+        line,
+        "/",
+    )
+
+
+def test_error_response_takes_another_services_refusal_for_a_crash(caplog):
+    received, heard = parse_error(401, b""), []
+    above = hook("process_request", lambda request: error_response(request, received))
+    options = {"on_error": lambda _, exc, request: heard.append((exc, request.path))}
+    response = django_site([], middleware=[above, MIDDLEWARE], SKILL_ERRORS=options).get("/")
+    assert (error(response)["code"], heard) == ("INTERNAL_ERROR", [(received, "/")])
+    assert caplog.records[0].exc_info[1] is received

@@ -14,7 +14,12 @@ from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import got_request_exception
 from django.db import connection
-from django.http import Http404, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.http import (
+    Http404,
+    HttpResponse,
+    HttpResponseNotAllowed,
+    StreamingHttpResponse,
+)
 from django.test import Client, override_settings
 from django.urls import path
 from django.utils.log import log_response
@@ -201,6 +206,7 @@ def test_django_ratelimits_recipe_keeps_its_429(make):
         (Http404(), "handler404", 200, 404, "SKILL_NOT_FOUND"),
         (KeyError(), "handler500", 503, 503, "INTERNAL_ERROR"),
         (KeyError(), "handler500", 200, 500, "INTERNAL_ERROR"),
+        (KeyError(), "handler500", 400, 400, "INTERNAL_ERROR"),
     ],
 )
 def test_a_handlers_error_status_is_kept(make, exc, handler, status, sent, code):
@@ -214,9 +220,10 @@ def test_a_handlers_challenge_is_kept(make):
     assert (response.status_code, response.headers["www-authenticate"]) == (401, "Basic")
 
 
-def test_a_handlers_redirect_is_untouched(make):
-    urls = handlers(handler403=lambda *_, **__: HttpResponseRedirect("/login"))
-    assert make(raises(PermissionDenied()), urls=urls).get("/").status_code == 302
+@pytest.mark.parametrize("status", [300, 302])
+def test_a_handlers_redirect_is_untouched(make, status):
+    urls = handlers(handler403=page_with(status, Location="/login"))
+    assert make(raises(PermissionDenied()), urls=urls).get("/").status_code == status
 
 
 def test_a_handler_that_crashes_is_a_crash(make):
@@ -425,3 +432,24 @@ def test_on_error_hears_nothing_of_what_we_do_not_answer(heard, make):
     make(raises(KeyError()), SKILL_ERRORS=options | {"paths": ["/skills"]}).get("/")
     make(page_with(403), SKILL_ERRORS=options).get("/")
     assert calls == []
+
+
+@pytest.mark.parametrize(
+    "build",
+    [*OWN.values(), lambda: StreamingHttpResponse([b"mine"], status=404)],
+    ids=[*OWN, "stream"],
+)
+def test_a_response_that_a_middleware_logs_after_the_view_is_untouched(build):
+    def mine(request, _):
+        response = build()
+        log_response("Refused", response=response, request=request)
+        return response
+
+    site = django_site([path("", ok)], middleware=[MIDDLEWARE, hook("process_response", mine)])
+    assert is_untouched(site.get("/"))
+
+
+def test_the_404_handler_of_a_requests_own_urlconf_is_heard(make):
+    urls = type("Urls", (), {"urlpatterns": [], **handlers(handler404=page_with(410))})
+    own_urls = hook("process_request", lambda request: setattr(request, "urlconf", urls))
+    assert error(make(ok, [own_urls]).get("/"))["code"] == "GONE"

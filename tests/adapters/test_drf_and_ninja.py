@@ -9,9 +9,9 @@ from typing import Literal
 import pytest
 from django.core.cache import cache
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
-from django.db import connection
+from django.db import connection, transaction
 from django.http import Http404, HttpResponse
-from django.test import RequestFactory, override_settings
+from django.test import Client, RequestFactory, override_settings
 from django.urls import path
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
@@ -28,7 +28,7 @@ from rest_framework.views import APIView
 import sites
 import skill_errors.ninja
 from sites import drf_site
-from skill_errors import PermissionDeniedError
+from skill_errors import PermissionDeniedError, SkillValidationError
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.openapi import error_responses
 from support import SECRET, raises
@@ -67,7 +67,7 @@ def charge_then(action):
 @pytest.mark.parametrize("name", ["django-wsgi-sync", "drf", "ninja"])
 @pytest.mark.parametrize("paths", [None, ["/other"]])
 def test_a_failed_request_writes_nothing(rows, name, debug, paths):
-    failures = [PermissionDeniedError(), KeyError(), Http404()]
+    failures = [PermissionDeniedError(), SkillValidationError(), KeyError(), Http404()]
     failures += [sites.ABORTS[name](409, "Taken")] if name in sites.ABORTS else []
     for action, written in [*((raises(exc), 0) for exc in failures), (int, 1)]:
         site = sites.SITES[name](charge_then(action), paths=paths)
@@ -447,3 +447,21 @@ def test_a_drf_spectacular_document_with_ones_own_error_is_valid():
         def post(self, request): ...
 
     validate_schema(SchemaGenerator(patterns=[path("run", Run.as_view())]).get_schema(public=True))
+
+
+@pytest.mark.parametrize("name", ["drf", "ninja"])
+def test_without_atomic_requests_the_callers_own_transaction_is_left_alone(name):
+    site = sites.SITES[name](raises(PermissionDeniedError()))
+    with override_settings(**site.settings), transaction.atomic():
+        assert Client(HTTP_HOST="localhost").post("/run").status_code == 403
+        assert not transaction.get_rollback()
+    connection.close()
+
+
+def test_a_group_of_crashes_on_ninja_is_reported_as_it_is():
+    group, heard = ExceptionGroup("", [KeyError()]), []
+    response = sites.ninja_site(
+        raises(group), on_error=lambda _, exc, request: heard.append(exc)
+    ).post()
+    assert heard == [group]
+    assert error(response)["code"] == "INTERNAL_ERROR"

@@ -290,3 +290,17 @@ def test_if_flask_keeps_its_handlers_elsewhere_only_raised_errors_are_envelopes(
     assert error(app)["code"] == "PERMISSION_DENIED"
     assert app.test_client().get("/x").mimetype == "text/html"
     assert caplog.text.count("keep their pages") == 1
+
+
+def test_a_middlewares_crash_is_logged_with_its_traceback(caplog):
+    app, exc = make(print), KeyError()
+    app.wsgi_app = raises(exc)
+    error(app)
+    assert [record.exc_info[1] for record in caplog.records] == [exc]
+
+
+def test_outside_paths_the_applications_catch_all_is_given_the_exception():
+    app = Flask(__name__)
+    app.register_error_handler(Exception, lambda exc: exc.name)
+    SkillErrors(app, paths=["/skills"])
+    assert app.test_client().get("/x").text == "Not Found"

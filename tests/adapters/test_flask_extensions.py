@@ -458,3 +458,19 @@ def test_an_extension_whose_insides_have_changed_keeps_its_format(extension, exc
     response = post(app)
     assert (response.is_json, code(response)) == (True, None)
     assert caplog.text.count("keep its own format") == 1
+
+
+def test_an_abort_that_has_only_data_keeps_its_description_and_its_own_headers():
+    exc = TooManyRequests("Slow", retry_after=5)
+    exc.data, exc.exc = {"headers": {"X-Limit": "1"}}, None
+    response = post(make("webargs", raises(exc))[0])
+    assert response.json["error"]["message"] == "Slow"
+    assert (response.headers["Retry-After"], response.headers["X-Limit"]) == ("5", "1")
+
+
+def test_a_bad_input_that_we_no_longer_recognise_keeps_a_chosen_status(monkeypatch):
+    monkeypatch.setattr("skill_errors._adapters.flask.translate.validation_error", lambda *_: None)
+    app, _ = make(
+        "webargs", lambda: webargs.flaskparser.parser.parse(Login(), error_status_code=401)
+    )
+    assert post(app, json={"password": SECRET}).json == AuthRequiredError().to_dict()

@@ -142,6 +142,8 @@ def raise_dict(value):
         (fields.Nested(Line), 1, ("/x", "object", 1)),
         (fields.Pluck(Line, "count"), "a", ("/x", "integer", "a")),
         (fields.Dict(validate=raise_dict), {"a": 1}, ("/x/a", "valid value (see message)", 1)),
+        (fields.String(validate=validate.Length(min=2)), "c", ("/x", "length of at least 2", "c")),
+        (fields.Nested(Line(many=True)), 1, ("/x", "array", 1)),
     ],
 )
 def test_what_each_field_expects(field, value, expected):
@@ -306,3 +308,68 @@ def test_without_the_schema_no_value_or_text_is_sent(monkeypatch, caplog):
         "error": {"code": "VALIDATION_ERROR", "message": "Request validation failed"}
     }
     assert "APIFlask is not as skill_errors expects" in caplog.text
+
+
+def test_a_member_that_fails_by_its_key_and_its_value_gives_both():
+    field = fields.Dict(fields.String(validate=validate.Length(max=1)), fields.Integer())
+    assert brief(violations(on_webargs({"x": field}, "json"), json={"x": {"ab": "c"}})) == [
+        ("/x/ab", "length of at most 1", "ab"),
+        ("/x/ab", "integer", "c"),
+    ]
+
+
+def test_a_member_may_be_called_value():
+    inner = fields.Nested(Schema.from_dict({"value": fields.Integer()}))
+    listed = violations(on_webargs({"x": inner}, "json"), json={"x": {"value": "a"}})
+    assert brief(listed) == [("/x/value", "integer", "a")]
+
+
+def test_a_parameter_that_the_schema_does_not_know_is_shown():
+    listed = violations(on_webargs({}, "query", unknown="raise"), "/x?a=b")
+    assert located(listed) == [("/a", "no such field", "b", "query")]
+    assert listed[0]["message"] == "Unknown field."
+
+
+def test_a_restx_field_may_be_a_class_or_compute_its_choices():
+    kinds = flask_restx.fields
+    members = {"n": kinds.Integer, "size": kinds.String(enum=lambda: ["s", "l"])}
+    model = flask_restx.Model("Sized", members)
+    app = flask.Flask(__name__)
+    app.post("/x")(lambda: model.validate(flask.request.json))
+    assert sorted(brief(violations(app, json={"n": "a", "size": "m"}))) == [
+        ("/n", "integer", "a"),
+        ("/size", "one of: s, l", "m"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("location", "sent", "actual"),
+    [
+        ("values", {"data": {"n": "a"}}, "a"),
+        ("get_json", {"json": {"n": "a"}}, "a"),
+        ("cookies", {"headers": {"Cookie": "n=a"}}, "[redacted]"),
+    ],
+)
+def test_each_place_that_a_request_parser_reads(location, sent, actual):
+    parser = reqparse.RequestParser()
+    parser.add_argument("n", type=int, location=location)
+    assert brief(violations(with_parser(flask_restful, parser), **sent)) == [
+        ("/n", "integer", actual)
+    ]
+
+
+def test_a_request_parsers_message_keeps_plain_values_and_loses_the_headers():
+    def refuse(value):
+        raise ValueError(f"{value} is not for {flask.request.headers['X-Tenant']}")
+
+    parser = reqparse.RequestParser(bundle_errors=True)
+    parser.add_argument("n", type=refuse, location="args")
+    parser.add_argument("X-Tenant", location="headers")
+    parser.add_argument("name", location="args", required=True)
+    listed = violations(
+        with_parser(flask_restful, parser), "/x?n=plain", headers={"X-Tenant": "acme"}
+    )
+    assert [v["message"] for v in listed] == [
+        "plain is not for [redacted]",
+        "Required field is missing",
+    ]

@@ -1,3 +1,4 @@
+import importlib
 import io
 import sys
 from wsgiref.util import FileWrapper, setup_testing_defaults
@@ -13,7 +14,7 @@ from starlette.middleware.gzip import GZipMiddleware
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 import sites
-from skill_errors import PermissionDeniedError, asgi, wsgi
+from skill_errors import PermissionDeniedError, SkillError, asgi, wsgi
 from support import raises
 
 TEXT = [("Content-Type", "text/plain")]
@@ -165,3 +166,41 @@ def test_after_the_first_chunk_the_application_cannot_change_its_mind():
 
     with pytest.raises(KeyError):
         call(app)
+
+
+def test_a_request_for_a_websocket_may_get_a_plain_response():
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        return [environ["PATH_INFO"].encode()]
+
+    assert call(app, HTTP_UPGRADE="websocket") == (["200 OK"], b"/")
+
+
+def test_a_status_without_a_name_gets_a_reason_phrase():
+    odd = type("Odd", (SkillError,), {"code": "ODD", "status": 499})
+    assert call(raises(odd()))[0] == ["499 Error"]
+
+
+@pytest.mark.parametrize("environ", [{}, {"PATH_INFO": "/\xff"}])
+def test_a_path_that_is_absent_or_not_utf8_is_still_under_the_root(environ):
+    app = wsgi.SkillErrorMiddleware(raises(KeyError()), paths=["/"])
+    assert b"INTERNAL_ERROR" in b"".join(app(environ, lambda *_: None))
+
+
+@pytest.mark.parametrize(
+    ("extra", "package"),
+    [
+        ("starlette", "starlette"),
+        ("fastapi", "fastapi"),
+        ("flask", "flask"),
+        ("django", "django"),
+        ("drf", "rest_framework"),
+        ("ninja", "ninja"),
+    ],
+)
+def test_an_adapter_without_its_framework_names_the_extra(extra, package, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.delitem(sys.modules, f"skill_errors.{extra}", raising=False)
+    with pytest.raises(ImportError, match=rf"install skill-errors\[{extra}\]") as caught:
+        importlib.import_module(f"skill_errors.{extra}")
+    assert caught.value.name == package

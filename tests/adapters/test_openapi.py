@@ -1,10 +1,13 @@
+import copy
 import datetime
 import json
+from functools import partial
 from typing import Annotated, List, Literal  # noqa: UP035
 
 import fastapi
 import jsonschema
 import pytest
+from fastapi.exceptions import RequestValidationError
 from openapi_schema_validator import OAS30Validator, OAS31Validator
 from openapi_spec_validator import validate as validate_document
 from pydantic import BaseModel, Field, WithJsonSchema
@@ -15,9 +18,12 @@ from skill_errors import (
     AuthRequiredError,
     EndpointUnreachableError,
     ExecutionTimeoutError,
+    Retry,
     SkillError,
+    SkillValidationError,
     VersionIncompatibleError,
     deadline,
+    http_error,
 )
 from skill_errors.openapi import error_responses
 from support import examples, sent
@@ -124,6 +130,7 @@ HINTS = [  # a hint, a value that it allows, and one that it does not
     (Cat, CAT, {"kind": "cat"}),
     (Dog, Dog(kind="dog", friends=[Dog(kind="dog")]), {"kind": "cat"}),
     (Kennel, Kennel(pet=CAT, tags=[1]), {"pet": {"kind": "fish"}}),
+    (dict[str, Plan], {"a": Plan(name="b")}, {"a": {}}),
 ]
 
 
@@ -219,3 +226,94 @@ def test_a_mounted_applications_document_is_corrected_too():
     skill_errors.fastapi.install(app)
     document = Site(app).get("/sub/openapi.json").json()
     assert list(document["paths"]["/{name}/x"]["get"]["responses"]) == ["200", "400"]
+
+
+MEMBER = {"code": "VALIDATION_ERROR", "message": "m"}
+VIOLATION = {"field": "", "expected": "a", "actual": None, "message": "m"}
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        {"code": "VALIDATION_ERROR"},
+        {"message": "m"},
+        MEMBER | {"code": "OTHER"},
+        MEMBER | {"message": 5},
+        MEMBER | {"retry": {"max_attempts": 1}},
+        MEMBER | {"details": {"total": "many"}},
+        MEMBER | {"details": {"violations": [{"field": ""}]}},
+        MEMBER | {"details": {"violations": [VIOLATION | {"in": 5}]}},
+        None,
+    ],
+)
+def test_the_schema_refuses_what_is_never_sent(member):
+    schema = media(error_responses(SkillValidationError)[400])["schema"]
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"error": member} if member else {}, schema)
+
+
+def test_a_merged_schema_refuses_another_code():
+    response = error_responses(AuthRequiredError, ExpiredError)[401]
+    assert response["description"] == "AUTH_REQUIRED or TOKEN_EXPIRED"
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"error": MEMBER}, media(response)["schema"])
+
+
+def test_two_examples_of_one_code_are_both_kept():
+    response = error_responses(AuthRequiredError("One"), AuthRequiredError("Two"))[401]
+    summaries = {name: example["summary"] for name, example in media(response)["examples"].items()}
+    assert summaries == {"AUTH_REQUIRED": "One", "AUTH_REQUIRED_2": "Two"}
+
+
+@pytest.mark.parametrize("error", [http_error(429), ExecutionTimeoutError(retry=Retry(1, 0))])
+def test_retry_after_is_described_even_where_the_example_lacks_it(error):
+    assert "Retry-After" in error_responses(error)[error.status]["headers"]
+
+
+def test_a_keyword_without_a_type_allows_anything():
+    class LooseError(AuthRequiredError):
+        def __init__(self, value): ...
+
+    assert details(error_responses(LooseError)[401])["value"] == {}
+
+
+def with_parameter(count: int): ...
+
+
+def with_body(plan: Plan): ...
+
+
+def responses_of(endpoint, handlers=None, **keywords):
+    app = fastapi.FastAPI(exception_handlers=handlers)
+    skill_errors.fastapi.install(app, paths=["/run"])
+    app.post("/run", **keywords)(endpoint)
+    return app.openapi()["paths"]["/run"]["post"]["responses"]
+
+
+@pytest.mark.parametrize("endpoint", [with_parameter, with_body])
+def test_a_route_that_declares_its_own_422_still_gets_the_400(endpoint):
+    responses = responses_of(endpoint, responses={422: {"description": "Mine"}})
+    assert list(responses) == ["200", "400", "422"]
+
+
+def test_a_400_that_has_only_a_description_gets_the_schema():
+    response = responses_of(with_body, responses={400: {"description": "Mine"}})["400"]
+    assert response["description"] == "Mine"
+    assert media(response) == media(error_responses(SkillValidationError)[400])
+
+
+def test_a_400_of_ones_own_is_joined_to_ours():
+    schema = media(responses_of(with_body, responses=error_responses(QuotaError))["400"])["schema"]
+    assert [choice["title"] for choice in schema["anyOf"]] == ["QUOTA_EXCEEDED", "VALIDATION_ERROR"]
+
+
+def test_with_a_handler_of_ones_own_the_422_stays():
+    assert list(responses_of(with_body, {RequestValidationError: print})) == ["200", "422"]
+
+
+def test_a_document_of_ones_own_may_lack_parts_and_have_others():
+    for document in ({}, {"paths": {"/run": {"summary": "Run", "get": {}}}, "components": {}}):
+        app = fastapi.FastAPI()
+        app.openapi = partial(copy.deepcopy, document)
+        skill_errors.fastapi.install(app)
+        assert app.openapi() == document

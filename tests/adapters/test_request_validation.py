@@ -17,6 +17,7 @@ import sites
 
 # isort: split
 import ninja
+from pydantic import model_validator
 from rest_framework.views import APIView
 
 import skill_errors.fastapi
@@ -405,3 +406,81 @@ def test_if_ninjas_internals_change_no_value_is_shown(monkeypatch, caplog):
     response = native("ninja", Line).post(json={"qty": "x"})
     assert (response.status_code, response.json()) == (400, SkillValidationError().to_dict())
     assert caplog.text.count("list no violations") == 1
+
+
+@pytest.mark.parametrize("name", ["fastapi", "ninja"])
+def test_an_empty_body_is_named(name):
+    (violation,) = violations(native(name, Line).post(headers=JSON))
+    assert (violation["expected"], "empty" in violation["message"]) == ("JSON document", True)
+
+
+def test_without_a_body_each_of_fastapis_body_parameters_is_missing():
+    def endpoint(first: Line, second: Line):
+        pass
+
+    listed = brief(violations(on_fastapi(endpoint).post()))
+    assert listed == [("/first", "object", None), ("/second", "object", None)]
+
+
+@pytest.mark.parametrize("name", ["fastapi", "ninja"])
+def test_errors_that_are_too_many_to_list_are_only_counted(name):
+    listed = violations(native(name, list[int]).post(json=["x"] * 50_001))
+    assert brief(listed) == [("", "valid document", "object")]
+
+
+def test_fastapis_body_of_plain_text_is_checked_as_a_string():
+    site = native("fastapi", Annotated[str, Field(min_length=3)])
+    listed = violations(site.post(content="a", headers={"Content-Type": "text/plain"}))
+    assert listed[0]["expected"] == "length of at least 3"
+
+
+def test_a_parameter_that_a_model_forbids_is_shown():
+    class Only(BaseModel, extra="forbid"):
+        pass
+
+    def endpoint(only: Annotated[Only, fastapi.Query()]):
+        pass
+
+    assert located(on_fastapi(endpoint).post(params={"a": "b"})) == [
+        ("query", "/a", "no such field", "b")
+    ]
+
+
+def test_a_fault_of_a_whole_model_of_parameters():
+    class Span(BaseModel):
+        start: int
+
+        @model_validator(mode="after")
+        def check(self):
+            raise ValueError("Too late")
+
+    def fastapi_endpoint(span: Annotated[Span, fastapi.Query()]):
+        pass
+
+    def ninja_endpoint(request, span: ninja.Query[Span]):
+        pass
+
+    for site in (on_fastapi(fastapi_endpoint), on_ninja(ninja_endpoint)):
+        listed = located(site.post(params={"start": 1}))
+        assert listed == [("query", "", "object (see message)", "object")]
+
+
+def test_a_missing_member_of_fastapis_form_model_is_described():
+    def endpoint(form: Annotated[Form, fastapi.Form()]):
+        pass
+
+    assert located(on_fastapi(endpoint).post(data={"api_key": 1})) == [
+        ("body", "/age", "integer", None)
+    ]
+
+
+def test_ninjas_error_may_be_given_one_entry_without_a_list():
+    exc = ninja.errors.ValidationError({"loc": ["a"], "msg": "Bad"})
+    (violation,) = violations(sites.ninja_site(raises(exc)).post())
+    assert (violation["field"], violation["message"]) == ("/a", "Bad")
+
+
+def test_if_fastapis_internals_change_no_value_of_the_body_is_shown(monkeypatch):
+    monkeypatch.setattr("skill_errors._adapters.fastapi.violations._fields", lambda *_: [object()])
+    listed = violations(native("fastapi", Line).post(json={"qty": "x"}))
+    assert brief(listed) == [("/qty", "integer", "[redacted]")]

@@ -12,6 +12,7 @@ import django_filters.rest_framework as filters
 from djangorestframework_camel_case import parser as camel_case
 from rest_framework import exceptions, parsers, serializers, views
 
+from skill_errors import to_envelope
 from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors.django import validation_error
 from support import SECRET, brief, raises, sent
@@ -344,3 +345,71 @@ def test_nested_errors_past_the_limit_are_each_counted():
 def test_fields_that_fail_in_the_same_words_keep_their_own_phrases():
     both = serializer_of(a=serializers.IntegerField(), b=serializers.BooleanField())
     assert [v["expected"] for v in violations(both, json={})] == ["integer", "boolean"]
+
+
+def test_a_forms_password_is_redacted_whatever_its_name():
+    class Login(forms.Form):
+        word = forms.IntegerField(widget=forms.PasswordInput)
+
+    assert validation_error(Login({"word": "abcd"})).violations[0].actual == "[redacted]"
+
+
+def test_a_forms_empty_choice_is_not_offered():
+    class Pick(forms.Form):
+        plan = forms.ChoiceField(choices=[("", "Choose"), ("a", "A")])
+
+    assert validation_error(Pick({"plan": "b"})).violations[0].expected == "one of: a"
+
+
+@pytest.mark.parametrize("code", ["required", "blank"])
+def test_a_field_that_a_model_misses_is_worded_as_any_missing_field(code):
+    exc = django_exceptions.ValidationError({"a": django_exceptions.ValidationError("No", code)})
+    assert validation_error(exc).violations[0].message == "Required field is missing"
+
+
+def test_drfs_own_words_are_kept_beside_a_password_that_is_among_them():
+    listed = violations(Line, json={"quantity": "x", "password": "integer"})
+    assert listed[0]["message"] == "A valid integer is required."
+
+
+def test_a_serializers_error_in_a_worker_has_its_fields_and_values():
+    with pytest.raises(exceptions.ValidationError) as caught:
+        Line(data={"quantity": "x"}).is_valid(raise_exception=True)
+    listed = to_envelope(caught.value)["error"]["details"]["violations"]
+    assert brief(listed) == [("/quantity", "integer", "x")]
+
+
+@pytest.mark.parametrize(
+    ("detail", "sent", "expected"),
+    [
+        ({"a": "Bad"}, {"params": {"a": "q"}, "json": {"a": "b"}}, ("/a", "b", None)),
+        ("Bad", {"method": "GET", "params": {"a": "q"}}, ("", "object", None)),
+    ],
+)
+def test_an_error_raised_by_hand_is_of_the_body_if_it_may_be(detail, sent, expected):
+    found = details(raises(exceptions.ValidationError(detail)), **sent)
+    assert located(found["violations"]) == [expected]
+
+
+def test_a_serializer_that_is_given_the_querys_lists():
+    tags = serializer_of(tags=serializers.ListField(child=serializers.IntegerField()))
+    listed = violations(tags, lambda r: dict(r.query_params.lists()), params={"tags": ["1", "x"]})
+    assert located(listed) == [("/tags", "x", "query")]
+
+
+def test_lists_inside_the_items_of_a_form_are_followed():
+    item = serializer_of(main=Line())
+    order = serializer_of(items=item(many=True))
+    listed = violations(order, data={"items[0]main.quantity": "x"})
+    assert located(listed) == [("/items/0/main/quantity", "x", None)]
+
+
+def test_a_query_key_that_came_in_snake_case_stays_so():
+    middleware = ["djangorestframework_camel_case.middleware.CamelCaseMiddleWare"]
+    listed = violations(Booking, query_dict, middleware=middleware, params={"guest_count": "many"})
+    assert listed[0]["field"] == "/guest_count"
+
+
+def test_a_list_that_may_not_be_empty():
+    listed = violations(serializer_of(x=serializers.ListField(allow_empty=False)), json={"x": []})
+    assert brief(listed) == [("/x", "length of at least 1", "array")]

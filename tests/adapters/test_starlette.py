@@ -481,3 +481,75 @@ def test_a_mounted_applications_document_is_corrected_if_it_is_surely_covered(ma
     make.install(app, paths=paths)
     document = Site(app).get("/sub/openapi.json").json()
     assert list(document["paths"]["/"]["get"]["responses"]) == ["200", status]
+
+
+def test_a_path_that_only_starts_like_the_servers_prefix_is_read_whole():
+    app = SkillErrorMiddleware(failing(KeyError())(None), paths=["/api"])
+    assert drive(app, path="/api/x", root_path="/a")[0][0]["status"] == 500
+
+
+def test_a_websocket_that_has_sent_something_is_closed(make):
+    async def endpoint(socket):
+        await socket.accept()
+        await socket.send_text("first")
+        raise AuthRequiredError
+
+    app = make()
+    app.router.add_websocket_route("/", endpoint)
+    assert drive(app, "websocket")[0][-1]["code"] == 1008
+
+
+@pytest.mark.parametrize("key", [500, Exception])
+def test_the_applications_crash_handler_comes_before_the_generic_middleware(make, key):
+    handlers = {key: lambda *_: PlainTextResponse("mine", 500)}
+    keywords = {"middleware": [Middleware(SkillErrorMiddleware)], "exception_handlers": handlers}
+    assert Site(make(raises(KeyError()), install=False, **keywords)).get("/").text == "mine"
+
+
+def test_the_generic_middleware_closes_a_crashed_websocket_even_under_debug(make):
+    app = socket_app(make, KeyError(), accept=True, install=False, debug=True)
+    app.add_middleware(SkillErrorMiddleware)
+    assert drive(app, "websocket")[0][-1]["code"] == 1011
+
+
+def test_the_generic_middleware_covers_mounted_applications(make):
+    mount = Mount("/sub", Starlette())
+    app = make(install=False, routes=[mount], middleware=[Middleware(SkillErrorMiddleware)])
+    assert code(Site(app).get("/sub/nowhere")) == "SKILL_NOT_FOUND"
+
+
+def test_a_router_that_is_mounted_twice_hides_no_other_mount(make):
+    twice = Starlette().router
+    routes = [Mount("/sub", Starlette()), Mount("/a", twice), Mount("/b", twice)]
+    assert code(Site(make(routes=routes)).get("/sub/nowhere")) == "SKILL_NOT_FOUND"
+
+
+def test_a_mounted_closure_may_have_closures_of_its_own(make):
+    sub = Starlette()
+
+    async def wrapper(scope, receive, send):
+        await sub(scope, receive, send)
+        return lambda: scope
+
+    assert code(Site(make(routes=[Mount("/sub", wrapper)])).get("/sub/")) == "SKILL_NOT_FOUND"
+
+
+def test_a_crash_in_a_preflight_keeps_its_status(make):
+    app = make(middleware=[Middleware(failing(KeyError())), CORS])
+    headers = ORIGIN | {"Access-Control-Request-Method": "GET"}
+    response = Site(app).request("OPTIONS", "/", headers=headers)
+    assert (response.status_code, code(response)) == (500, "INTERNAL_ERROR")
+
+
+def test_outside_paths_a_crash_is_starlettes_own_page(make):
+    app = make(raises(KeyError()), install=False)
+    make.install(app, paths=["/skills"])
+    assert Site(app).get("/").text == "Internal Server Error"
+
+
+@pytest.mark.parametrize(("paths", "is_ours"), [(["/"], True), (["/skills"], False)])
+def test_the_body_limit_follows_paths(make, paths, is_ours):
+    pytest.importorskip("starlette.middleware.body_limit")
+    app = make(install=False, max_body_size=1)
+    make.install(app, paths=paths)
+    assert ("CONTENT_TOO_LARGE" in Site(app).post("/", content=b"xx").text) == is_ours

@@ -1,6 +1,7 @@
 """Failures outside a response: `to_envelope` for workers, `raise_for_failure` for consumers."""
 
 import asyncio
+import sys
 
 import pytest
 
@@ -123,3 +124,9 @@ def test_a_message_that_is_no_text_is_left_out():
 def test_the_log_says_how_an_execution_ended_in_our_own_words(status, logged, caplog):
     to_envelope(failure({"status": status, "error": "No"}))
     assert f"ended as {logged} (error_id" in caplog.text
+
+
+def test_without_django_a_crash_does_not_load_it(monkeypatch):
+    monkeypatch.delitem(sys.modules, "django.http", raising=False)
+    assert to_envelope(KeyError())["error"]["code"] == "INTERNAL_ERROR"
+    assert "django.http" not in sys.modules
