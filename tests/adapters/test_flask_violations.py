@@ -373,3 +373,16 @@ def test_a_request_parsers_message_keeps_plain_values_and_loses_the_headers():
         "plain is not for [redacted]",
         "Required field is missing",
     ]
+
+
+def test_faulty_keys_past_the_limit_are_each_counted():
+    key = fields.String(validate=[validate.Length(max=0), quote])
+    body = {"x": {f"k{n}": 1 for n in range(501)}}
+    response = answer(on_webargs({"x": fields.Dict(key)}, "json"), json=body)
+    assert response.json["error"]["details"]["total"] == 1002
+
+
+def test_a_key_inside_a_password_is_redacted():
+    field = fields.Dict(fields.Integer(), metadata={"format": "password"})
+    listed = violations(on_webargs({"x": field}, "json"), json={"x": {"a": 1}})
+    assert listed[0]["actual"] == "[redacted]"

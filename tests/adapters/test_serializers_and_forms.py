@@ -413,3 +413,10 @@ def test_a_query_key_that_came_in_snake_case_stays_so():
 def test_a_list_that_may_not_be_empty():
     listed = violations(serializer_of(x=serializers.ListField(allow_empty=False)), json={"x": []})
     assert brief(listed) == [("/x", "length of at least 1", "array")]
+
+
+def test_a_validators_message_may_quote_a_plain_value():
+    listed = violations(
+        serializer_of(x=serializers.CharField(validators=[quote])), json={"x": "abcd"}
+    )
+    assert listed[0]["message"] == "abcd is refused"

@@ -21,6 +21,10 @@ async def hang():
     await asyncio.sleep(60)
 
 
+async def stream():
+    yield
+
+
 def timeout_of(handler):
     with pytest.raises(ExecutionTimeoutError) as caught:
         asyncio.run(handler())
@@ -135,6 +139,8 @@ def test_mistakes():
         deadline(hang)
     with pytest.raises(TypeError, match="generator"):
         deadline(ms=1)(lambda: (yield))
+    with pytest.raises(TypeError, match="generator"):
+        deadline(ms=1)(stream)
 
 
 @pytest.mark.parametrize("scope", ["move_on_after", "fail_after"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +15,7 @@ from skill_errors import (
     Retry,
     SkillError,
     SkillNotFoundError,
+    check_deadline,
     deadline,
     to_envelope,
     upstream,
@@ -222,3 +224,23 @@ def test_a_failure_is_found_behind_several_causes():
     inner.__cause__ = ConnectionRefusedError()
     with pytest.raises(EndpointUnreachableError), upstream():
         raise KeyError from inner
+
+
+def test_a_timeout_that_is_caught_inside_is_already_decided():
+    late = deadline(ms=1, **SAFE)(answer)
+    assert retried(late(lambda: time.sleep(0.002) or check_deadline())) == ALWAYS
+
+
+def test_one_instance_keeps_each_handlers_declaration_apart():
+    shared = upstream(**SAFE)
+
+    async def handler(seconds):
+        with shared:
+            await asyncio.sleep(seconds)
+            raise ConnectionRefusedError
+
+    async def both():
+        undeclared = deadline(ms=60_000)(handler)(0)
+        return await asyncio.gather(undeclared, handler(0.01), return_exceptions=True)
+
+    assert list(map(retried, asyncio.run(both()))) == [IF_IDEMPOTENT, ALWAYS]

@@ -591,7 +591,7 @@ def test_a_member_that_is_the_same_in_every_branch_is_no_tag():
     ],
 )
 def test_whatever_lies_beneath_a_secret_is_redacted(mark, schema, value):
-    ((_, _, actual),) = faults("array", mark | {"items": schema}, [value])
+    ((_, _, actual),) = faults("array", {"items": mark | {"items": schema}}, [[value]])
     assert actual == "[redacted]"
 
 
@@ -606,3 +606,13 @@ def test_depth_is_measured_in_every_branch_of_the_inputs():
 
 def test_depth_is_not_limited_where_the_schema_has_no_reference():
     assert validate_inputs(descriptor("array"), {"x": nested(150, 1)}) == {"x": nested(150, 1)}
+
+
+def test_inputs_that_are_too_deep_are_told_so():
+    (violation,) = details(descriptor("array", TREE), {"x": nested(200, [])})["violations"]
+    assert "too deep" in violation["message"]
+
+
+def test_a_long_list_of_choices_is_cut():
+    ((_, expected, _),) = faults("integer", {"anyOf": [{"enum": list(range(999))}]}, -1)
+    assert (expected[:12], len(expected)) == ("one of: 0, 1", 500)

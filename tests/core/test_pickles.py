@@ -44,3 +44,9 @@ def test_an_envelope_opens_whole(name):
 
 def test_a_received_error_is_still_not_relayed():
     assert Responder().resolve(opened("own code at 429")).code == "ENDPOINT_UNREACHABLE"
+
+
+def test_a_providers_own_error_gains_no_hint():
+    error = SkillError()
+    error.__setstate__({"code": "QUOTA", "status": 429})
+    assert error.retry is None

@@ -235,3 +235,8 @@ def test_each_part_of_a_group_is_translated_with_the_request():
 
 def test_an_upstreams_408_is_our_timeout_whatever_its_code():
     assert Responder().resolve(parse_error(408, '{"error": {"code": "Slow"}}')).status == 504
+
+
+def test_a_protocol_error_may_be_mapped_to_another():
+    responder = Responder(exceptions={PermissionDeniedError: SkillNotFoundError})
+    assert responder.respond(PermissionDeniedError()).status == 404

@@ -230,3 +230,27 @@ def test_a_validators_words_are_scrubbed_anew_for_each_document():
     hint = create_model("M", a=quoting(str), password=(str, ""))
     assert refusal(hint, {"a": ""}).violations[0].message == "Not abcd"
     assert refusal(hint, {"a": "", "password": "abcd"}).violations[0].message == "Not [redacted]"
+
+
+def test_a_tag_whose_field_has_a_secret_name_is_redacted():
+    one, two = (create_model(n, password=(Literal[n], Field(alias="p"))) for n in ("a", "b"))
+    hint = Annotated[one | two, Field(discriminator="password")]
+    assert faults(hint, {"p": "abcd"}) == [("/p", "one of: a, b", "[redacted]")]
+
+
+def test_a_secret_field_that_is_sent_under_a_name_that_is_forbidden_is_redacted():
+    hint = create_model("M", __config__=FORBID, code=(SecretStr, Field(alias="P")))
+    assert faults(hint, {"code": "abcd"})[-1] == ("/code", "no such field", "[redacted]")
+
+
+def test_a_secret_by_its_fields_name_is_redacted_in_a_named_tuple_sent_by_alias():
+    class Pair(NamedTuple):
+        password: Annotated[int, Field(alias="p")]
+
+    assert faults(Pair, {"p": "abcd"}) == [("/p", "integer", "[redacted]")]
+
+
+def test_a_cycle_does_not_stop_the_search_for_secrets():
+    document = {"password": "abcd"}
+    document["self"] = document
+    assert refusal(quoting(dict), document).violations[0].message == "Not [redacted]"

@@ -193,3 +193,25 @@ def test_a_validator_that_needs_its_context_is_not_taken_for_cheap():
 
     hint = recursive(lambda union, **_: Annotated[union, BeforeValidator(needs_more)])
     assert faults(hint, chain(40, "{}")) == [("", "less deeply nested value", "object")]
+
+
+def test_a_union_below_a_dict_is_guarded_too():
+    hint = recursive(lambda union, **_: dict[str, union])
+    document = '{"next":{"k":' * 40 + "1" + "}}" * 40
+    assert faults(hint, document) == [("", "less deeply nested value", "object")]
+
+
+def test_only_the_tagged_branch_counts_towards_the_cost():
+    costly = create_model("Costly", type=Literal["costly"], tree=COSTLY["smart"])
+    cheap = create_model("Cheap", type=Literal["cheap"], tree=Any)
+    hint = Annotated[costly | cheap, Field(discriminator="type")]
+    tree = json.loads(chain(40, "1"))
+    assert validate(hint, {"type": "cheap", "tree": tree}).tree == tree
+    assert faults(hint, {"type": "costly", "tree": tree}) == [
+        ("", "less deeply nested value", "object")
+    ]
+
+
+def test_a_member_that_is_a_literal_in_only_some_branches_is_no_tag():
+    hint = create_model("A", k=Literal["a"], a=int) | create_model("B", k=int, b=int)
+    assert [field for field, _, _ in faults(hint, {"k": "x"})] == ["/k", "/a", "/b"]

@@ -237,6 +237,18 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
             {"k": {"kind": "cat"}},
             [("/width", "integer", None), ("/k/lives", "integer", None)],
         ),
+        (model(Pet), {"a": {"kind": "cow"}}, [("/a/kind", "one of: cat, dog", "cow")]),
+        (tuple[Size, Size], [{"width": 1}], [("/1", "object", None)]),
+        (
+            unseen(model(Size | int)),
+            {"a": {}},
+            [("/a/width", "any value", None), ("/a", "integer", "object")],
+        ),
+        (
+            model(Annotated[Pet, pydantic.BeforeValidator(json.loads)]),
+            {"a": "{}"},
+            [("/a", "object", "string of 2 characters")],
+        ),
     ],
 )
 def test_violations(hint, document, violations, as_json):
@@ -477,3 +489,16 @@ def test_messages(hint, document, message):
 def test_parsed_json_reaches_a_validator_as_json():
     hint = Annotated[Any, pydantic.AfterValidator(lambda _, info: info.mode)]
     assert validate(list[hint], [1]) == ["json"]
+
+
+def test_an_error_that_has_been_met_before_takes_the_quick_path(monkeypatch):
+    taken, take = [], Report._take
+    monkeypatch.setattr(Report, "_take", lambda *given: taken.append(1) or take(*given))
+    assert len(faults(list[model(int)], [{"a": "x"}, {}] * 50)) == 100
+    assert len(taken) == 2
+
+
+def test_a_pointer_that_is_too_long_does_not_take_the_quick_path():
+    hint = list[model(int, alias="k" * 499)]
+    listed = faults(hint, [{"k" * 499: "x"}] * 3)
+    assert [field for field, _, _ in listed] == ["/0", "/1", "/2"]

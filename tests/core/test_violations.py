@@ -217,12 +217,13 @@ def test_an_error_id_is_printed():
         (b"abcd\xff", "abcd"),
         (decimal.Decimal("12.5"), "12.5"),
         (datetime.date(2026, 1, 2), "2026-01-02"),
-        (uuid.UUID(int=0), "00000000-0000-0000-0000-000000000000"),
         (["abcd", None, True], "abcd"),
         (["abcd", ["efgh"]], "abcd"),
         (["abcd", {"a": "efgh"}], "abcd"),
         (["abcd", *[["efgh"]] * 2], "abcd"),
         ([["abcd"], ["efgh"]], "abcd"),
+        (uuid.UUID("a" * 32), "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"),
+        ("οδος", "οδοσ"),
     ],
 )
 def test_a_secret_is_known_in_any_spelling_and_any_container(secret, quoted):
@@ -295,3 +296,7 @@ def test_the_other_editions_own_members_are_kept():
 )
 def test_a_violation_that_was_put_straight_into_the_details_is_printed_safely(violation, line):
     assert str(SkillValidationError("No", details={"violations": [violation]})) == f"No\n  {line}"
+
+
+def test_a_secret_name_may_be_in_any_mix_of_cases():
+    assert wire("x", field="/pAsSwOrD")["actual"] == "[redacted]"

@@ -247,3 +247,8 @@ def test_grpcs_refusal_is_a_refusal_to_a_consumer(grpc_address):
     with pytest.raises(SkillError) as caught:
         RetryPolicy().call(lambda: with_grpc(grpc_address, "INVALID_ARGUMENT"))
     assert caught.value.status == 400
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "boto3"])
+def test_a_refusal_of_our_request_is_a_crash(server, sdk):
+    assert answer(SDKS[sdk], url_for(server, "reply", 400, {"message": SECRET})).code == CRASH
