@@ -137,11 +137,11 @@ def test_a_csrf_failure_is_an_envelope(make, where, logging_is_off, monkeypatch)
 @pytest.mark.parametrize(("status", "sent"), [(403, 403), (400, 400), (200, 403)])
 def test_the_sites_csrf_view_counts_as_djangos_page(make, status, sent):
     def view(request, reason):
-        return HttpResponse(reason, status=status)
+        return HttpResponse(f"{request.method}: {reason}", status=status)
 
     options = {"CSRF_FAILURE_VIEW": named(view), "SKILL_ERRORS": {"paths": ["/folder"]}}
     site = make(ok, [CSRF], **options)
-    assert site.post("/").text == "CSRF cookie not set."
+    assert site.post("/").text == "POST: CSRF cookie not set."
     assert (site.post("/folder/").status_code, bool(error(site.post("/folder/")))) == (sent, True)
 
 

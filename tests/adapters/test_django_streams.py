@@ -4,6 +4,7 @@ import sites
 
 # isort: split
 import asyncio
+import errno
 import warnings
 
 import django
@@ -18,7 +19,7 @@ from rest_framework.views import APIView
 
 import skill_errors.ninja
 from django_streams import FIRST, async_source, read, site_of, sync_source
-from skill_errors import PermissionDeniedError
+from skill_errors import PermissionDeniedError, render
 from support import SECRET
 
 pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
@@ -70,6 +71,7 @@ def test_an_asgi_server_gets_no_exception_for_a_protocol_error(source):
 def test_a_wsgi_server_gets_a_broken_pipe_for_a_protocol_error(source):
     raised = read(site_of(source(FIRST, PermissionDeniedError()), WSGIHandler)).raised
     assert isinstance(raised, BrokenPipeError)
+    assert raised.errno == errno.EPIPE  # by which gunicorn knows to be quiet
 
 
 @pytest.mark.parametrize("make", [PermissionDeniedError, KeyError])
@@ -99,7 +101,8 @@ def test_each_event_leaves_before_the_next_is_made(handler, source):
 
 @pytest.mark.parametrize(("handler", "source"), BUFFERED)
 def test_the_wrong_kind_of_iterator_still_gets_a_warning(handler, source):
-    with pytest.warns(Warning, match="StreamingHttpResponse must consume"):
+    kind = "synchronous" if source is sync_source else "asynchronous"
+    with pytest.warns(Warning, match=f"StreamingHttpResponse must consume {kind} iterators"):
         read(site_of(source(FIRST), handler))
 
 
@@ -229,3 +232,19 @@ def test_ninjas_own_streams_follow_its_exceptions_and_options(handler, source, e
     reading = read(sites.django_site([path("", api.urls)], handler))
     assert reading.text.startswith(FIRST)
     assert (reading.error["code"], reading.finished) == (code, False)
+
+
+def test_a_stream_that_fails_at_once_is_only_the_event(handler, source):
+    error = PermissionDeniedError()
+    assert (
+        read(site_of(source(error), handler)).body
+        == b"event: error\ndata: %b\n\n" % render(error).body
+    )
+
+
+def test_a_subclass_of_the_response_keeps_its_class(handler, source):
+    response = type("Mine", (StreamingHttpResponse,), {})(
+        source(FIRST), content_type="text/event-stream"
+    )
+    read(sites.django_site([path("", lambda request: response)], handler))
+    assert type(response).__name__ == "Mine"

@@ -465,3 +465,21 @@ def test_a_group_of_crashes_on_ninja_is_reported_as_it_is():
     ).post()
     assert heard == [group]
     assert error(response)["code"] == "INTERNAL_ERROR"
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_django_still_logs_its_own_exception_on_ninja(debug, caplog):
+    site = sites.ninja_site(raises(RequestDataTooBig()))
+    site.settings["DEBUG"] = debug
+    site.post()
+    assert [record.name for record in caplog.records] == ["django.security.RequestDataTooBig"]
+
+
+def test_a_served_ninja_api_reads_the_path_from_the_request():
+    api = sites.ninja_api()
+    api.post("/run")(lambda request: raises(ninja_errors.HttpError(409, "Taken"))())
+    skill_errors.ninja.install(api, paths=["/skills/run"])
+    assert (
+        error(sites.django_site([path("skills/", api.urls)]).post("/skills/run"))["code"]
+        == "CONFLICT"
+    )

@@ -386,3 +386,20 @@ def test_a_key_inside_a_password_is_redacted():
     field = fields.Dict(fields.Integer(), metadata={"format": "password"})
     listed = violations(on_webargs({"x": field}, "json"), json={"x": {"a": 1}})
     assert listed[0]["actual"] == "[redacted]"
+
+
+def test_a_request_parser_names_an_argument_beside_a_body_that_is_not_json():
+    parser = reqparse.RequestParser()
+    parser.add_argument("n", type=int, location="args")
+    parser.add_argument("other", location="json")
+    listed = violations(
+        with_parser(flask_restful, parser), "/x?n=a", data="{", content_type="application/json"
+    )
+    assert located(listed) == [("/n", "integer", "a", "query")]
+
+
+def test_a_restx_model_that_is_a_json_schema():
+    model = flask_restx.SchemaModel("Sized", {"properties": {"n": {"type": "integer"}}})
+    app = flask.Flask(__name__)
+    app.post("/x")(lambda: model.validate(flask.request.json))
+    assert brief(violations(app, json={"n": "a"})) == [("/n", "integer", "a")]

@@ -204,3 +204,11 @@ def test_an_adapter_without_its_framework_names_the_extra(extra, package, monkey
     with pytest.raises(ImportError, match=rf"install skill-errors\[{extra}\]") as caught:
         importlib.import_module(f"skill_errors.{extra}")
     assert caught.value.name == package
+
+
+def test_a_framework_is_found_beneath_the_name_application():
+    def wrapper(environ, start_response): ...
+
+    wrapper.app, wrapper.application = "a name", WSGIHandler()
+    with pytest.raises(TypeError, match="MIDDLEWARE"):
+        wsgi.SkillErrorMiddleware(wrapper)

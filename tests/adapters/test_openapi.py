@@ -317,3 +317,8 @@ def test_a_document_of_ones_own_may_lack_parts_and_have_others():
         app.openapi = partial(copy.deepcopy, document)
         skill_errors.fastapi.install(app)
         assert app.openapi() == document
+
+
+def test_a_classs_example_has_details():
+    (example,) = media(error_responses(SkillValidationError)[400])["examples"].values()
+    assert example["value"]["error"]["details"]["violations"]

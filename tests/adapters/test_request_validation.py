@@ -16,6 +16,8 @@ from starlette.testclient import TestClient, WebSocketDenialResponse
 import sites
 
 # isort: split
+from typing import Any
+
 import ninja
 from pydantic import model_validator
 from rest_framework.views import APIView
@@ -164,6 +166,7 @@ def test_fastapi_names_a_wrong_content_type_and_echoes_nothing():
     response = native("fastapi", Line).post(
         content=f"password={SECRET}", headers={"Content-Type": "text/plain"}
     )
+    assert brief(violations(response)) == [("", "JSON document", None)]
     assert "Content-Type: application/json" in violations(response)[0]["message"]
 
 
@@ -295,6 +298,7 @@ def test_errors_that_the_application_lists_itself():
             ("/password", "[redacted]", None),
             ("", None, None),
         ]
+        assert violations(site.post())[-1]["message"] == "Just a text"
 
 
 def test_errors_that_the_application_lists_beside_their_body():
@@ -484,3 +488,22 @@ def test_if_fastapis_internals_change_no_value_of_the_body_is_shown(monkeypatch)
     monkeypatch.setattr("skill_errors._adapters.fastapi.violations._fields", lambda *_: [object()])
     listed = violations(native("fastapi", Line).post(json={"qty": "x"}))
     assert brief(listed) == [("/qty", "integer", "[redacted]")]
+
+
+def test_a_missing_form_field_of_any_type_is_not_taken_for_a_file():
+    def endpoint(note: Annotated[Any, fastapi.Form()]):
+        pass
+
+    assert brief(violations(on_fastapi(endpoint).post())) == [("/note", "any value", None)]
+
+
+def test_a_header_of_a_model_is_named_as_it_is_sent():
+    class Headers(BaseModel):
+        x_count: int
+
+    def endpoint(headers: Annotated[Headers, fastapi.Header()]):
+        pass
+
+    (violation,) = violations(on_fastapi(endpoint).post(headers={"X-Count": "a"}))
+    assert (violation["in"], violation["actual"]) == ("header", "[redacted]")
+    assert violation["field"] == "/x-count"

@@ -420,3 +420,20 @@ def test_a_validators_message_may_quote_a_plain_value():
         serializer_of(x=serializers.CharField(validators=[quote])), json={"x": "abcd"}
     )
     assert listed[0]["message"] == "abcd is refused"
+
+
+def test_a_limit_that_the_field_does_not_hold_is_left_to_the_message():
+    exc = django_exceptions.ValidationError(
+        {"a": django_exceptions.ValidationError("No", "min_value")}
+    )
+    assert validation_error(exc).violations[0].expected == "valid value (see message)"
+
+
+def test_a_key_in_another_style_is_given_as_it_came():
+    def data(request):
+        return request.body and request.data
+
+    listed = violations(
+        serializer_of(guest_id=serializers.IntegerField()), data, view=CAMEL, json={"guestID": "a"}
+    )
+    assert located(listed) == [("/guestID", "a", None)]

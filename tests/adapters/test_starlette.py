@@ -553,3 +553,13 @@ def test_the_body_limit_follows_paths(make, paths, is_ours):
     app = make(install=False, max_body_size=1)
     make.install(app, paths=paths)
     assert ("CONTENT_TOO_LARGE" in Site(app).post("/", content=b"xx").text) == is_ours
+
+
+def test_a_middleware_may_answer_with_a_stream_of_its_own(make):
+    async def replace(request, call_next):
+        await call_next(request)
+        return StreamingResponse(iter([b"mine"]))
+
+    app = make(middleware=[Middleware(BaseHTTPMiddleware, dispatch=replace)])
+    sent, raised = drive(app, spec="2.3")
+    assert (b"".join(message.get("body", b"") for message in sent), raised) == (b"mine", None)
