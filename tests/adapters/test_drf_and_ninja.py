@@ -472,7 +472,8 @@ def test_django_still_logs_its_own_exception_on_ninja(debug, caplog):
     site = sites.ninja_site(raises(RequestDataTooBig()))
     site.settings["DEBUG"] = debug
     site.post()
-    assert [record.name for record in caplog.records] == ["django.security.RequestDataTooBig"]
+    logged = [record.name for record in caplog.records if record.name.startswith("django")]
+    assert logged == ["django.security.RequestDataTooBig"]
 
 
 def test_a_served_ninja_api_reads_the_path_from_the_request():

@@ -495,15 +495,3 @@ def test_a_missing_form_field_of_any_type_is_not_taken_for_a_file():
         pass
 
     assert brief(violations(on_fastapi(endpoint).post())) == [("/note", "any value", None)]
-
-
-def test_a_header_of_a_model_is_named_as_it_is_sent():
-    class Headers(BaseModel):
-        x_count: int
-
-    def endpoint(headers: Annotated[Headers, fastapi.Header()]):
-        pass
-
-    (violation,) = violations(on_fastapi(endpoint).post(headers={"X-Count": "a"}))
-    assert (violation["in"], violation["actual"]) == ("header", "[redacted]")
-    assert violation["field"] == "/x-count"

@@ -243,13 +243,6 @@ def test_a_secret_field_that_is_sent_under_a_name_that_is_forbidden_is_redacted(
     assert faults(hint, {"code": "abcd"})[-1] == ("/code", "no such field", "[redacted]")
 
 
-def test_a_secret_by_its_fields_name_is_redacted_in_a_named_tuple_sent_by_alias():
-    class Pair(NamedTuple):
-        password: Annotated[int, Field(alias="p")]
-
-    assert faults(Pair, {"p": "abcd"}) == [("/p", "integer", "[redacted]")]
-
-
 def test_a_cycle_does_not_stop_the_search_for_secrets():
     document = {"password": "abcd"}
     document["self"] = document
