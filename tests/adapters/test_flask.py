@@ -1,3 +1,4 @@
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from werkzeug.exceptions import Conflict, HTTPException, Unauthorized
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.test import Client
 
-from skill_errors import AuthRequiredError, PermissionDeniedError
+from skill_errors import AuthRequiredError, PermissionDeniedError, SkillValidationError
 from skill_errors._adapters.flask.first_request import before_first_request
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.flask import SkillErrors
@@ -304,3 +305,10 @@ def test_outside_paths_the_applications_catch_all_is_given_the_exception():
     app.register_error_handler(Exception, lambda exc: exc.name)
     SkillErrors(app, paths=["/skills"])
     assert app.test_client().get("/x").text == "Not Found"
+
+
+def test_a_body_that_the_applications_own_parser_refuses_is_a_bare_400():
+    app = make(lambda: flask.request.get_json())
+    app.json.loads = raises(ValueError("Its own reason"))
+    response = app.test_client().get("/", data="{}", content_type="application/json")
+    assert json.loads(response.data) == SkillValidationError().to_dict()

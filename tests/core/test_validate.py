@@ -499,6 +499,6 @@ def test_an_error_that_has_been_met_before_takes_the_quick_path(monkeypatch):
 
 
 def test_a_pointer_that_is_too_long_does_not_take_the_quick_path():
-    hint = list[model(int, alias="k" * 499)]
-    listed = faults(hint, [{"k" * 499: "x"}] * 3)
-    assert [field for field, _, _ in listed] == ["/0", "/1", "/2"]
+    key = "k" * 497
+    listed = faults(list[model(int, alias=key)], [{key: "x"}] * 12)
+    assert [field for field, _, _ in listed[9:]] == [f"/9/{key}", "/10", "/11"]
