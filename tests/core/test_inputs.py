@@ -278,7 +278,7 @@ def test_secrets_are_not_shown():
     given = {"word": 1.5, "words": [7], "password": SECRET, "db": f"pg://a:{SECRET}@db"}
     assert {field: actual for field, _, actual in faults("object", schema, given)} == {
         "/word": "[redacted]",
-        "/words": "array",
+        "/words": "[redacted]",
         "/words/0": "[redacted]",
         "/password": "[redacted]",
         "/db": "string of 24 characters",

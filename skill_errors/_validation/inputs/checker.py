@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from skill_errors._core.listing import pointer
 
+from .patterns import as_subschemas
 from .schema import ASSERTIONS, Node, converted, read_schema
 
 try:
@@ -135,11 +136,18 @@ class Checker:
             self._entries[node.name + keyword] = {k: schema[k] for k in together if k in schema}
         named = node.keywords.get("properties", {})
         self.secret_names.update(name for name, inner in named.items() if inner.secret)
-        for pattern in (schema.get("pattern"), *schema.get("patternProperties", ())):
-            if pattern is not None and pattern not in self._patterns:
-                self._add_pattern(pattern)
+        for pattern in schema.get("patternProperties", ()):
+            self._add_pattern(pattern)
+        if "pattern" in schema:
+            parts = as_subschemas(schema.pop("pattern"))
+            for part in parts:
+                self._add_pattern(part.get("not", part)["pattern"])
+            schema["allOf"] = [*schema.get("allOf", ()), *parts]
+            self._entries[f"{node.name}pattern"] = {"allOf": parts}
 
     def _add_pattern(self, pattern: str) -> None:
+        if pattern in self._patterns:
+            return
         self._patterns.add(pattern)
         if len(self._patterns) > MAX_PATTERNS:
             raise ValueError(f"it brings the patterns to over {MAX_PATTERNS}")
@@ -148,8 +156,8 @@ class Checker:
             _compile(entry)
         except ValueError:
             raise ValueError(
-                f"its pattern {pattern!r:.200} is invalid or too large, or it has a look-around or "
-                "a back-reference, which cannot be matched in linear time"
+                f"its pattern {pattern!r:.200} is invalid or too large, or it cannot be matched in "
+                "linear time, as with a back-reference, or a look-around that is not at its start"
             ) from None
 
     def _tags_first(self, branch: Node, link: dict[str, Any]) -> dict[str, Any]:

@@ -86,9 +86,17 @@ class Node:
 
     @cached_property
     def secret(self) -> bool:
+        """Whether it is for a secret, or for a collection of secrets."""
+        held = (
+            inner for node in self.family for inner in node.inner("items", "additionalProperties")
+        )
+        return self._is_marked or any(inner._is_marked for inner in held)
+
+    @cached_property
+    def _is_marked(self) -> bool:
         """Whether it is marked as pydantic marks a `SecretStr`, or OpenAPI a password."""
         marked = self.keywords.get("writeOnly") or self.keywords.get("format") == "password"
-        return bool(marked) or any(inner.secret for inner in self.inner(*_SAME_VALUE))
+        return bool(marked) or any(inner._is_marked for inner in self.inner(*_SAME_VALUE))
 
 
 def converted(keyword: str, held: Any, convert: Callable[[Any], T]) -> Any:
