@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from skill_errors._clients.responses import mark_received, read_envelope
+from skill_errors._core.repeat import Repeat, limit_repeat
 
 _NOT_OBJECTS = (list, str, int, float, type(None))
 
@@ -33,6 +34,8 @@ def raise_for_failure(document: object) -> None:
     text = member.get("message") if isinstance(member, Mapping) else member
     if text and isinstance(text, str):
         error.message, error.args = text, (text,)
+    if ending in ("accepted", "running", "completed"):  # the error may be an earlier attempt's
+        limit_repeat(error, Repeat.IF_IDEMPOTENT)
     if (execution_id := document.get("execution_id")) is not None:
         error.details["execution_id"] = execution_id
     mark_received(error, f"an execution ended as {'timeout' if ending == 'timeout' else 'failed'}")

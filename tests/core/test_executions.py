@@ -7,6 +7,7 @@ import pytest
 
 from skill_errors import (
     AuthRequiredError,
+    EndpointUnreachableError,
     ExecutionTimeoutError,
     SkillError,
     SkillNotFoundError,
@@ -130,3 +131,10 @@ def test_without_django_a_crash_does_not_load_it(monkeypatch):
     monkeypatch.delitem(sys.modules, "django.http", raising=False)
     assert to_envelope(KeyError())["error"]["code"] == "INTERNAL_ERROR"
     assert "django.http" not in sys.modules
+
+
+@pytest.mark.parametrize("status", ["accepted", "running", "completed"])
+def test_an_error_beside_work_that_goes_on_or_is_done_invites_no_retry(status):
+    with pytest.raises(EndpointUnreachableError) as caught:
+        raise_for_failure({"status": status, **EndpointUnreachableError().to_dict()})
+    assert retried(caught.value) == IF_IDEMPOTENT
