@@ -1,4 +1,5 @@
 import json
+import logging
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,11 @@ settings.load_profile("seeded")
 @pytest.fixture
 def descriptor():
     return json.loads((Path(__file__).parent / "samples" / "descriptor.json").read_bytes())
+
+
+@pytest.fixture(autouse=True)
+def _keep_the_root_loggers_level():
+    """Making a Litestar app lowers it, and later tests would then see httpx's records."""
+    level = logging.root.level
+    yield
+    logging.root.setLevel(level)

@@ -24,7 +24,7 @@ def http_error(
     """
     if status < 400:
         return None
-    detail = None if detail is None else plain(detail)
+    detail = plain(detail)
     error = error_for(code_for(status), detail if detail and isinstance(detail, str) else None)
     error.status = int(status)
     if isinstance(detail, dict | list):

@@ -63,9 +63,7 @@ def code_for(status: int) -> str:
 
 
 def status_for(code: str) -> int:
-    """Give the usual status of a code that came without one."""
-    if code in ROWS:
-        return ROWS[code][0]
+    """Give the status that a code is named after, or else 500."""
     return next((status for status in range(400, 600) if code_for(status) == code), 500)
 
 

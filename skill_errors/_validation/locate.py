@@ -158,7 +158,7 @@ def secrets_in(shape: Shape, document: Any, secret: bool) -> Iterator[object]:
                 work.append((shape.inner, from_json(value), secret))
         if not isinstance(value, _CONTAINERS):
             if secret:
-                yield value.get_secret_value() if hasattr(value, "get_secret_value") else value
+                yield value
         elif (shape, id(value), secret) not in seen:
             seen.add((shape, id(value), secret))
             work += [(other, value, secret) for other in shape.alternatives]

@@ -10,7 +10,7 @@ from skill_errors._core.secrets import SECRET_LOCATIONS, hidden_in
 from .expected import MISSING, TAG_ERRORS, either
 from .locate import ABSENT, Place, secrets_in, value_at
 from .shape import Path, Shape
-from .unions import Found, of_chosen_branches
+from .unions import Found, of_chosen_branches, rejected_branch
 from .wording import Error, Words, words_for, words_for_tag
 
 _MAX_REMEMBERED = 64  # messages, for each place in a schema
@@ -45,6 +45,8 @@ class Report:
         self._all_secret = secret or location in SECRET_LOCATIONS
         self._rename = rename
         self._waiting: list[Found] = []  # errors that may merge with those that follow
+        # A branch with the wrong tag may have thousands of errors, and none is worth following.
+        self._rejected: Path | None = None
         listing.include(document, secrets_in(shape, document, secret))
         if location in SECRET_LOCATIONS:
             # Only the headers that the route reads: a Content-Length of 2 would garble messages.
@@ -98,8 +100,12 @@ class Report:
     def _take(self, error: Error, skip: int) -> None:
         if error["type"] == "default_factory_not_called":  # only an echo of another error
             return
+        loc = tuple(error["loc"][skip:])
+        if self._rejected and loc[: len(self._rejected)] == self._rejected:
+            return
         place = Place(self._shape, self._document, self._all_secret)
-        place.follow(tuple(error["loc"][skip:]), error, error["type"] in MISSING)
+        place.follow(loc, error, error["type"] in MISSING)
+        self._rejected = rejected_branch(place, error)
         if place.may_merge:
             self._waiting.append((place, error))
         else:

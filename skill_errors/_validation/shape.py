@@ -207,7 +207,7 @@ class _Builder:
         by_name = []
         for index, (name, item) in enumerate(fields):
             child = self.build(item["schema"], config)
-            paths = _alias_paths(item.get("validation_alias")) or [(name,)]
+            paths = _alias_paths(item.get("validation_alias", item.get("alias"))) or [(name,)]
             steps = (name, *(step for path in paths for step in path))
             secret = any(isinstance(step, str) and is_secret_name(step) for step in steps)
             if shape.is_array:  # a named tuple may come as an array or as an object

@@ -41,6 +41,13 @@ def of_chosen_branches(found: list[Found], level: int = 0) -> list[Found]:
     return kept
 
 
+def rejected_branch(place: Place, error: Mapping[str, Any]) -> Path | None:
+    """If this error is at a branch's tag, give the start of `loc` for that branch's errors."""
+    if place.branches and _fit(branch := place.branches[-1], place, error) is _Fit.WRONG_TAG:
+        return (*branch.union, branch.label)
+    return None
+
+
 def _union_at(place: Place, level: int) -> Path | None:
     return place.branches[level].union if level < len(place.branches) else None
 

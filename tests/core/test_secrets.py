@@ -247,3 +247,16 @@ def test_a_cycle_does_not_stop_the_search_for_secrets():
     document = {"password": "abcd"}
     document["self"] = document
     assert refusal(quoting(dict), document).violations[0].message == "Not [redacted]"
+
+
+class Pair(NamedTuple):
+    code: Annotated[SecretStr, Field(alias="p", min_length=9)]
+
+
+def log_in(password: Annotated[int, Field(alias="p")]): ...
+
+
+@pytest.mark.parametrize("hint", [Pair, log_in])
+def test_a_secret_argument_is_redacted_under_its_alias(hint):
+    ((field, _, actual),) = faults(hint, {"p": "abcd"})
+    assert (field, actual) == ("/p", "[redacted]")
