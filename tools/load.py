@@ -33,6 +33,7 @@ DEPLOYMENTS = [
     ("gunicorn-gthread", "django"),
     ("granian-wsgi", "django"),
     ("uvicorn", "django_asgi"),
+    ("granian-asgi", "django_asgi"),
 ]
 CONNECTIONS = 8
 MAX_SECONDS = 300  # for each batch of requests

@@ -1,5 +1,6 @@
 """The ASGI guard, which answers an exception in the way that the connection's state allows."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 from skill_errors._core.class_names import is_a
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
-from skill_errors._core.streams import error_event, takes_error_event
+from skill_errors._core.streams import FLUSH_SECONDS, error_event, takes_error_event
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -129,6 +130,7 @@ class Guard:
             event = error_event(rendered, last_data)
             with suppress(Exception):  # the client has left, which must not hide `exc`
                 await send({"type": "http.response.body", "body": event, "more_body": True})
+                await let_the_server_write()
                 return rendered
         return None
 
@@ -160,6 +162,12 @@ async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:
     start, body = _RESPONSE_MESSAGES[scope["type"]]
     await send({"type": start, "status": rendered.status, "headers": rendered.raw_headers})
     await send({"type": body, "body": rendered.body})
+
+
+async def let_the_server_write() -> None:
+    """Pause after a stream's last event. A cancellation must not hide the failure that follows."""
+    with suppress(asyncio.CancelledError, RuntimeError):  # the latter under trio
+        await asyncio.sleep(FLUSH_SECONDS)
 
 
 def is_failure(exc: Exception) -> bool:

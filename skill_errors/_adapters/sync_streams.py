@@ -7,10 +7,7 @@ from typing import Any
 
 from skill_errors._core.log import logger
 from skill_errors._core.render import Rendered
-from skill_errors._core.streams import error_event
-
-# granian writes on another thread, and drops what it has not yet written when the body raises.
-FLUSH_SECONDS = 0.05
+from skill_errors._core.streams import FLUSH_SECONDS, error_event
 
 
 class StreamAbortedError(BrokenPipeError):

@@ -3,6 +3,10 @@
 from .headers import Headers, listed
 from .render import Rendered
 
+# A pause between the event and breaking the connection off. granian writes on another thread,
+# and drops what it has not yet written.
+FLUSH_SECONDS = 0.05
+
 
 def takes_error_event(headers: Headers) -> bool:
     """Tell whether plain bytes can be added to a response with these headers, as an event."""

@@ -12,10 +12,11 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
-from skill_errors._adapters.sync_streams import FLUSH_SECONDS, EventStream, StreamAbortedError
+from skill_errors._adapters.asgi import let_the_server_write
+from skill_errors._adapters.sync_streams import EventStream, StreamAbortedError
 from skill_errors._core.log import logger
 from skill_errors._core.render import Rendered
-from skill_errors._core.streams import error_event, takes_error_event
+from skill_errors._core.streams import FLUSH_SECONDS, error_event, takes_error_event
 
 from .responses import responder_for
 
@@ -74,6 +75,7 @@ async def _async_events(
             if rendered.is_crash:  # Django has stopped reading, so the server will not report it
                 logger.error("A stream crashed, and its client has left", exc_info=exc)
             raise
+        await let_the_server_write()
         if rendered.is_crash:
             raise
         raise StreamAbandonedError(f"The stream ended as {rendered.code}") from exc
@@ -127,6 +129,7 @@ class _BufferedStream(StreamingHttpResponse):
         for chunk in chunks:
             yield chunk
         if failure:
+            await let_the_server_write()
             raise failure
 
 
