@@ -93,7 +93,7 @@ def read_envelope(
 
 def mark_received(error: SkillError, kind: str, source: object = None) -> None:
     """Mark an error as another service's. `source` is a response or an exception of a client."""
-    host = _host(source)
+    host = None if source is None else _host(source)
     error._origin = "received"
     error._summary = f"{kind}, at {host!a}" if host else kind
 
