@@ -9,6 +9,7 @@ from traceback import walk_tb
 from types import FrameType
 from typing import Any
 
+from skill_errors._core.class_names import package_of
 from skill_errors._core.errors import SkillError
 from skill_errors._core.log import warn_of_changed_internals
 
@@ -30,8 +31,8 @@ def was_only_request(exc: BaseException) -> bool:
         client is not None
         and _earlier_requests(client, inside, exc) == []
         # A transport, adapter or middleware of someone else's may have tried before.
-        and all(_package(frame) in (client, *_BYSTANDERS) for frame in inside)
-        and not any(_package(frame) in _RETRYING for frame in frames)
+        and all(package_of(frame) in (client, *_BYSTANDERS) for frame in inside)
+        and not any(package_of(frame) in _RETRYING for frame in frames)
     )
 
 
@@ -46,11 +47,11 @@ def may_have_run_before(response: Any) -> bool:
 def may_have_run_before_raising(exc: BaseException) -> bool:
     """Tell the same of a status that was raised inside a client, before it filled in `history`."""
     frames = _frames(exc)
-    if any(_package(frame) in _RETRYING for frame in frames):
+    if any(package_of(frame) in _RETRYING for frame in frames):
         return True
     # The caller's own raise_for_status() comes after the client is done.
     working = [frame for frame in frames if frame.f_code.co_name != "raise_for_status"]
-    clients = [_package(frame) for frame in working if _package(frame) in _CLIENTS]
+    clients = [package_of(frame) for frame in working if package_of(frame) in _CLIENTS]
     if not clients:  # a client's exception with none of its frames has lost the evidence
         return working == frames and not isinstance(exc, SkillError)
     inside = _inside_client(working)[1]
@@ -70,9 +71,9 @@ def status_of(response: Any) -> int:
 
 def _inside_client(frames: Frames) -> tuple[str | None, Frames]:
     """Name the client, and give the frames from its loop over requests inwards, if that is seen."""
-    client = next((name for name in map(_package, frames) if name in _CLIENTS), None)
+    client = next((name for name in map(package_of, frames) if name in _CLIENTS), None)
     for index, frame in enumerate(frames):
-        if client and _package(frame) == client and frame.f_code.co_name == _CLIENTS[client][0]:
+        if client and package_of(frame) == client and frame.f_code.co_name == _CLIENTS[client][0]:
             return client, frames[index:]
     return client, []
 
@@ -124,7 +125,3 @@ _CLIENTS: dict[str, tuple[str, Callable[[Frames, BaseException], Earlier]]] = {
 
 def _frames(exc: BaseException) -> Frames:
     return [frame for frame, _ in walk_tb(exc.__traceback__)]
-
-
-def _package(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]

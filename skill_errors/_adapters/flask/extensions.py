@@ -5,6 +5,7 @@ from typing import Any
 
 from flask import Flask
 
+from skill_errors._core.class_names import package_of
 from skill_errors._core.log import warn_of_changed_internals
 
 JWT_EXTENSION = "flask-jwt-extended"
@@ -50,7 +51,7 @@ def aborting_extension(exc: Exception) -> str | None:
     """Name the extension that called `abort` for `exc`, or give None if the application did."""
     caller = None
     for frame, _ in walk_tb(exc.__traceback__):
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        package = package_of(frame)
         if frame.f_code.co_name != "abort" and package != "werkzeug":
             caller = package
     return caller if caller in _PACKAGES else None
