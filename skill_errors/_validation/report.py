@@ -50,8 +50,7 @@ class Report:
         listing.include(document, secrets_in(shape, document, secret))
         if location in SECRET_LOCATIONS:
             # Only the headers that the route reads: a Content-Length of 2 would garble messages.
-            names = [name for model in (shape, *shape.options) for name in model.members]
-            listing.include(secrets=[value_at(document, (name,)) for name in names])
+            listing.include(secrets=[value_at(document, (name,)) for name in shape.names])
 
     def add(self, errors: Iterable[Error], skip: int = 0) -> None:
         """List `errors`, leaving out the first `skip` steps of each `loc`."""

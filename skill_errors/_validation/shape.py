@@ -61,6 +61,11 @@ class Shape:
         return self.options + [shape for _, shape in self.branches]
 
     @property
+    def names(self) -> set[Any]:
+        """The names of its members, and of those of the models that it joins."""
+        return {name for model in (self, *self.options) for name in model.members}
+
+    @property
     def expected(self) -> str:
         """The phrase for a missing value."""
         if self.phrase == ANYTHING and self.alternatives:

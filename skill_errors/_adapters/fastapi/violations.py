@@ -102,7 +102,7 @@ def _shape(scope: Scope, source: str, errors: list[Error]) -> Shape | None:
 
 
 def _knows_every_parameter(shape: Shape, errors: list[Error]) -> bool:
-    known = {name for model in (shape, *shape.options) for name in model.members}
+    known = shape.names
     return all(e["type"] == "extra_forbidden" or known.issuperset(e["loc"][1:2]) for e in errors)
 
 
