@@ -5,12 +5,11 @@ those are private. So we look for proof, and without it the call counts as one t
 """
 
 from collections.abc import Callable
-from traceback import walk_tb
 from types import FrameType
 from typing import Any
 
-from skill_errors._core.class_names import package_of
 from skill_errors._core.errors import SkillError
+from skill_errors._core.frames import frames_of, package_of
 from skill_errors._core.log import warn_of_changed_internals
 
 Frames = list[FrameType]
@@ -25,7 +24,7 @@ _RETRYING = ("tenacity", "stamina", "backoff", "retry", "retrying", "aiohttp_ret
 
 def was_only_request(exc: BaseException) -> bool:
     """Tell whether a failure to connect provably came from the call's first and only request."""
-    frames = _frames(exc)
+    frames = frames_of(exc)
     client, inside = _inside_client(frames)
     return (
         client is not None
@@ -46,16 +45,15 @@ def may_have_run_before(response: Any) -> bool:
 
 def may_have_run_before_raising(exc: BaseException) -> bool:
     """Tell the same of a status that was raised inside a client, before it filled in `history`."""
-    frames = _frames(exc)
+    frames = frames_of(exc)
     if any(package_of(frame) in _RETRYING for frame in frames):
         return True
     # The caller's own raise_for_status() comes after the client is done.
     working = [frame for frame in frames if frame.f_code.co_name != "raise_for_status"]
-    clients = [package_of(frame) for frame in working if package_of(frame) in _CLIENTS]
-    if not clients:  # a client's exception with none of its frames has lost the evidence
+    client, inside = _inside_client(working)
+    if client is None:  # a client's exception with none of its frames has lost the evidence
         return working == frames and not isinstance(exc, SkillError)
-    inside = _inside_client(working)[1]
-    return any(status in _MAY_FOLLOW_WORK for status in _earlier_requests(clients[0], inside, exc))
+    return any(status in _MAY_FOLLOW_WORK for status in _earlier_requests(client, inside, exc))
 
 
 def status_of(response: Any) -> int:
@@ -103,7 +101,7 @@ def _requests(inside: Frames, exc: Any) -> Earlier:
         return [None]
     if not (exc.args and isinstance(exc.args[0], BaseException)):  # a hook raised a status
         return []
-    attempts = [f for f in _frames(exc.args[0]) if f.f_code.co_name == "urlopen"]  # urllib3's
+    attempts = [f for f in frames_of(exc.args[0]) if f.f_code.co_name == "urlopen"]  # urllib3's
     return [] if exc.request is first and attempts[0] is attempts[-1] else [None]
 
 
@@ -121,7 +119,3 @@ _CLIENTS: dict[str, tuple[str, Callable[[Frames, BaseException], Earlier]]] = {
     "requests": ("send", _requests),
     "urllib": ("open", _urllib),
 }
-
-
-def _frames(exc: BaseException) -> Frames:
-    return [frame for frame, _ in walk_tb(exc.__traceback__)]

@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from traceback import walk_tb
 from typing import TypeVar
 
 from skill_errors._clients.evidence import may_have_run_before_raising, status_of
@@ -13,6 +12,7 @@ from skill_errors._clients.failures import classify
 from skill_errors._clients.request_bodies import rewind
 from skill_errors._clients.responses import aread_error, read_error
 from skill_errors._core.errors import SkillError
+from skill_errors._core.frames import frames_of
 from skill_errors._core.options import read_callback
 from skill_errors._core.repeat import Repeat, limit_repeat, repeat_of
 from skill_errors._core.retry import Retry, check_idempotent, check_number, retry_after_ms
@@ -151,7 +151,7 @@ def _error_in(exc: Exception) -> SkillError | None:
     if exc._origin == "settled":  # deadline or upstream made it for our own caller
         return None
     # If an inner policy gave up, as on a poll, the function has made more than one request.
-    nested = any(f.f_code is RetryPolicy._pause.__code__ for f, _ in walk_tb(exc.__traceback__))
+    nested = any(f.f_code is RetryPolicy._pause.__code__ for f in frames_of(exc))
     if nested or may_have_run_before_raising(exc):  # the latter, if a response hook raised it
         limit_repeat(exc, Repeat.IF_IDEMPOTENT)
     return exc

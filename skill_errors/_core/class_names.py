@@ -1,7 +1,6 @@
-"""Knowing other libraries' classes and code without importing them."""
+"""Knowing other libraries' classes without importing them."""
 
 from functools import lru_cache
-from types import FrameType
 
 
 def class_names(value: object) -> tuple[str, ...]:
@@ -12,11 +11,6 @@ def class_names(value: object) -> tuple[str, ...]:
 def is_a(value: object, *names: str) -> bool:
     """Do as `isinstance` does, for classes named "package.Class"."""
     return _is_any(type(value), names)  # type: ignore[arg-type]
-
-
-def package_of(frame: FrameType) -> str:
-    """Name the package whose code a frame of a traceback runs."""
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 @lru_cache(maxsize=1024)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from json import JSONDecodeError
-from traceback import walk_tb
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.frames import frames_of
 from skill_errors._core.listing import Fixed, Listing
 
 from .expected import MISSING
@@ -69,9 +69,7 @@ def json_fault(exc: BaseException | None) -> str | None:
 
 def parser_error(exc: BaseException, module: str, function: str) -> SkillValidationError | None:
     """Make the error for `exc` if it came out of the framework's function that parses JSON."""
-    frames = (
-        (f.f_globals.get("__name__"), f.f_code.co_name) for f, _ in walk_tb(exc.__traceback__)
-    )
+    frames = ((f.f_globals.get("__name__"), f.f_code.co_name) for f in frames_of(exc))
     if (module, function) not in frames:
         return None
     context = exc.__context__

@@ -300,7 +300,7 @@ def test_an_abort_by_the_application_is_not_bad_input():
 
 
 def test_without_the_schema_no_value_or_text_is_sent(monkeypatch, caplog):
-    monkeypatch.setattr(module, "walk_tb", lambda traceback: ())  # as if a method were renamed
+    monkeypatch.setattr(module, "frames_of", lambda exc: [])  # as if a method were renamed
     warn_of_changed_internals.cache_clear()
     with caplog.at_level(logging.WARNING):
         response = answer(on_apiflask(Line, "json"), json={"word": SECRET})

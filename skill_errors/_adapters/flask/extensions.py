@@ -1,11 +1,10 @@
 """Telling the code of a well-known extension from code that the application wrote."""
 
-from traceback import walk_tb
 from typing import Any
 
 from flask import Flask
 
-from skill_errors._core.class_names import package_of
+from skill_errors._core.frames import frames_of, package_of
 from skill_errors._core.log import warn_of_changed_internals
 
 JWT_EXTENSION = "flask-jwt-extended"
@@ -50,7 +49,7 @@ def is_stock_handler(app: Flask, cls: type[Exception], handler: object) -> bool:
 def aborting_extension(exc: Exception) -> str | None:
     """Name the extension that called `abort` for `exc`, or give None if the application did."""
     caller = None
-    for frame, _ in walk_tb(exc.__traceback__):
+    for frame in frames_of(exc):
         package = package_of(frame)
         if frame.f_code.co_name != "abort" and package != "werkzeug":
             caller = package

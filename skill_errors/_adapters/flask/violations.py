@@ -1,13 +1,13 @@
 """Violations from the request errors of Flask's extensions. We import none of them."""
 
 from collections.abc import Callable
-from traceback import walk_tb
 from typing import Any
 
 from pydantic_core import ValidationError
 
 from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError, SkillValidationError
+from skill_errors._core.frames import frames_of
 from skill_errors._core.headers import pairs
 from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
@@ -41,7 +41,7 @@ def validation_error(exc: Any, request: Any) -> SkillError | None:
             )
         fault = json_fault(cause)
         return unreadable(fault) if fault else None
-    for frame, _ in walk_tb(exc.__traceback__):
+    for frame in frames_of(exc):
         module = frame.f_globals.get("__name__")
         if module in ("flask_restx.model", "flask_restx.reqparse", "flask_restful.reqparse"):
             return _error(module, lambda: _from_restx(exc, request), exc.code, None)
@@ -91,5 +91,5 @@ def _variables(exc: Exception, function: str) -> Any:
 
     These extensions put no schema in their exceptions, and only the schema knows the secrets.
     """
-    frames = [f for f, _ in walk_tb(exc.__traceback__) if f.f_code.co_name == function]
+    frames = [f for f in frames_of(exc) if f.f_code.co_name == function]
     return frames[-1].f_locals if frames else {}
