@@ -39,12 +39,6 @@ _serial = itertools.count()
 every_client = pytest.mark.parametrize("client", faulty.CLIENTS)
 
 
-@pytest.fixture(scope="module")
-def server():
-    with faulty.server() as running:
-        yield running
-
-
 def new_path(server, fault, *replies):
     path = f"/{fault}/{SECRET}{next(_serial)}"
     server.replies[path] = replies

@@ -32,12 +32,6 @@ _serial = itertools.count()
 every_client = pytest.mark.parametrize("client", faulty.CLIENTS)
 
 
-@pytest.fixture(scope="module")
-def server():
-    with faulty.server() as running:
-        yield running
-
-
 def url_for(server, fault, *replies):
     path = f"/{fault}/{next(_serial)}"
     server.replies[path] = replies

@@ -24,12 +24,6 @@ MESSAGES = [{"role": "user", "content": "hello"}]
 _serial = itertools.count()
 
 
-@pytest.fixture(scope="module")
-def server():
-    with faulty.server() as running:
-        yield running
-
-
 @pytest.fixture(autouse=True)
 def _no_metadata_look_ups(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
