@@ -1,6 +1,8 @@
 """The error layer of the Skill Sharing Protocol."""
 
 from ._adapters.envelope import to_envelope
+from ._client.upstream import upstream
+from ._core.deadline import check_deadline, deadline, remaining_ms
 from ._core.errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -11,17 +13,15 @@ from ._core.errors import (
     SkillNotFoundError,
     SkillValidationError,
     VersionIncompatibleError,
+    http_error,
 )
-from ._core.mapping import http_error
 from ._core.options import Options
 from ._core.render import Rendered, render
 from ._core.responder import Responder
 from ._core.retry import Retry
 from ._core.version import check_version
 from ._core.violation import Violation
-from ._limits.deadline import check_deadline, deadline, remaining_ms
-from ._limits.upstream import upstream
-from ._validation.inputs.validate import validate_inputs
+from ._validation.inputs import validate_inputs
 from ._validation.validate import validate, validate_descriptor
 
 __all__ = [

@@ -3,9 +3,9 @@
 from typing import Unpack
 
 from ._adapters.asgi import App, Guard, Receive, Scope, Send, path_of
-from ._adapters.framework_check import layers, refuse_frameworks
+from ._adapters.checks import layers, refuse_frameworks
 from ._adapters.starlette.false_end import prevent_false_ends
-from ._core.class_names import is_a
+from ._core.introspection import is_a
 from ._core.options import Options
 from ._core.responder import Responder
 

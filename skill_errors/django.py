@@ -1,6 +1,6 @@
 """The adapter for Django: "skill_errors.django.SkillErrorMiddleware", first in MIDDLEWARE."""
 
-from ._adapters.extras import require
+from ._adapters.checks import require
 
 require("django", "django")
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ._adapters.extras import require
+from ._adapters.checks import require
 
 require("rest_framework", "drf")
 
 from django.http import HttpResponse
 
 from ._adapters.django import responses
-from ._adapters.drf.translate import translate
+from ._adapters.drf import translate
 
 __all__ = ["exception_handler"]
 

@@ -2,14 +2,14 @@
 
 from typing import Unpack
 
-from ._adapters.extras import require
+from ._adapters.checks import require
 
 require("flask", "flask")
 
 from flask import Flask, Response, current_app
 
-from ._adapters.flask.answers import EXTENSION, Answers, answers_of
 from ._adapters.flask.hooks import install
+from ._adapters.flask.translate import EXTENSION, Answers, answers_of
 from ._core.options import Options
 from ._core.responder import Responder
 

@@ -2,13 +2,13 @@
 
 from typing import Unpack
 
-from ._adapters.extras import require
+from ._adapters.checks import require
 
 require("ninja", "ninja")
 
 from ninja import NinjaAPI
 
-from ._adapters.ninja.hooks import hook
+from ._adapters.ninja import hook
 from ._core.options import Options
 
 __all__ = ["install"]

@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from ._adapters.extras import require
+from ._adapters.checks import require
 
 require("starlette", "starlette")
 

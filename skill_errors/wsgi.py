@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Unpack
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from ._adapters.framework_check import refuse_frameworks
+from ._adapters.checks import refuse_frameworks
 from ._adapters.wsgi import call_guarded, path_of
 from ._core.options import Options
 from ._core.responder import Responder

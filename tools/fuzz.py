@@ -27,7 +27,9 @@ settings.register_profile(
 )
 settings.load_profile("fuzz")
 
-from core import test_client, test_render, test_secrets, test_validate  # noqa: E402
+from client import test_policy  # noqa: E402
+from core import test_redaction, test_render  # noqa: E402
+from validation import test_validate  # noqa: E402
 
 DESCRIPTOR = (ROOT / "tests" / "samples" / "descriptor.json").read_bytes()
 SPLICES = st.binary(max_size=4) | st.sampled_from(
@@ -210,10 +212,10 @@ TARGETS = {
         test_render.test_any_details_render_to_strict_json,
         test_render.test_any_text_stays_inside_its_header,
     ],
-    "parse_error": [test_client.test_no_reply_breaks_the_callers_limits, damaged_replies],
+    "parse_error": [test_policy.test_no_reply_breaks_the_callers_limits, damaged_replies],
     "validate": [
         test_validate.test_every_pointer_resolves_to_the_faulty_value,
-        test_secrets.test_no_planted_secret_is_sent_or_logged,
+        test_redaction.test_no_planted_secret_is_sent_or_logged,
         damaged_bodies,
         odd_objects,
         test_validate.test_the_quick_path_gives_what_the_general_one_does,

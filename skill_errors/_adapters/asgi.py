@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
-from skill_errors._core.class_names import is_a
+from skill_errors._core.introspection import is_a
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 from skill_errors._core.streams import FLUSH_SECONDS, error_event, takes_error_event

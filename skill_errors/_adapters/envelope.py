@@ -5,8 +5,8 @@ from typing import Any, Unpack
 
 from pydantic_core import from_json
 
-from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillError
+from skill_errors._core.introspection import is_a
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
 
@@ -34,19 +34,19 @@ def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any
 def _translate(exc: Any, _: None) -> SkillError | None:
     """Ask the adapter of whichever framework `exc` belongs to. That framework is loaded already."""
     if is_a(exc, "starlette.HTTPException"):
-        from .starlette.handlers import from_http_exception
+        from skill_errors._adapters.starlette.handlers import from_http_exception
 
         return from_http_exception(exc)
     if is_a(exc, "werkzeug.HTTPException") and "flask" in sys.modules:
-        from .flask.translate import from_werkzeug
+        from skill_errors._adapters.flask.translate import from_werkzeug
 
         return from_werkzeug(exc)
     if is_a(exc, "rest_framework.APIException"):
-        from .drf.translate import translate
+        from .drf import translate
 
         return translate(exc, None)
     if is_a(exc, "ninja.HttpError"):
-        from .ninja.translate import from_http_error
+        from .ninja import from_http_error
 
         return from_http_error(exc, [])
     if "django.http" in sys.modules:

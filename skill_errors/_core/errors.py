@@ -6,11 +6,19 @@ from typing import Any, Literal, TypedDict, Unpack, cast
 
 from .encoding import plain
 from .headers import Headers, pairs
-from .pickles import FORMAT, upgrade_format_1
-from .repeat import Repeat, repeat_of
-from .retry import Retry, complete, read_hint
-from .secrets import public_url
-from .status import ROWS, message_for, status_for
+from .redaction import public_url
+from .retry import (
+    FORMAT,
+    Repeat,
+    Retry,
+    complete,
+    hint_from_header,
+    limit_repeat,
+    read_hint,
+    repeat_of,
+    upgrade_format_1,
+)
+from .status import ROWS, code_for, message_for, status_for
 from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
 
 
@@ -408,4 +416,37 @@ def _blank(cls: type[SkillError], *args: object) -> SkillError:
     """Make an error without its constructor. Stored pickles name this function."""
     error = cls.__new__(cls)
     error.args = args
+    return error
+
+
+# The error that stands for a framework's HTTP exception.
+
+
+def http_error(
+    status: int, detail: object = None, headers: Headers | None = None
+) -> SkillError | None:
+    """Make the error for a framework's HTTP exception, or give None below 400.
+
+    Args:
+        status: The exception's status, which is kept.
+        detail: What the application gave the exception. A text becomes the message, and a
+            structure the details. Pass None for the framework's own text.
+        headers: The exception's headers. A Retry-After among them becomes the hint.
+
+    Raises:
+        ValueError: A header's name is not valid.
+    """
+    if status < 400:
+        return None
+    detail = plain(detail)
+    error = error_for(code_for(status), detail if detail and isinstance(detail, str) else None)
+    error.status = int(status)
+    if isinstance(detail, dict | list):
+        error.details = detail if isinstance(detail, dict) else {"errors": detail}
+    if headers:
+        error.headers = pairs(headers)
+    if hint := hint_from_header(status, error.headers):
+        error.retry = hint
+    elif error.retry:  # the code's default, though nobody said that a retry is safe
+        limit_repeat(error, Repeat.IF_IDEMPOTENT)
     return error

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from .errors import SkillError
+from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from .headers import challenge, listed, with_default
 from .log import log_failure, logger
 from .options import (
@@ -16,9 +16,8 @@ from .options import (
     read_exceptions,
     read_paths,
 )
-from .relay import is_outage, relay
 from .render import Rendered, render
-from .repeat import repeat_of
+from .retry import RETRYABLE_CODES, Repeat, Retry, complete, hint_from_header, repeat_of, set_repeat
 from .status import renamed_codes
 
 Translate = Callable[[Exception, Any], SkillError | None]
@@ -174,3 +173,40 @@ class Responder:
 
 def _as_ours(error: SkillError) -> SkillError:
     return relay(error, error._declared) if error._origin == "received" else error
+
+
+# What another service's error becomes for our own caller, and the hint of an error that we make.
+#
+# A retry repeats the whole handler, and we cannot know what that has already done. So only the
+# provider's declaration invites one. A declaration is a `Retry`, or None if there is none.
+
+
+def is_outage(received: SkillError) -> bool:
+    """Tell the other service's failure from our own mistake in calling it, which is a crash."""
+    status = received.status
+    return status in (408, 429) or status >= 500 or received.code in RETRYABLE_CODES
+
+
+def relay(received: SkillError, declared: Retry | None) -> SkillError:
+    """Log an outage, and make our own 502 or 504 for it. Nothing of its text is passed on."""
+    wait = hint_from_header(received.status, received.headers)
+    details = {"error_id": log_failure(f"An upstream failed: {received._summary}")}
+    error: SkillError
+    if received.status in (408, 504) or isinstance(received, ExecutionTimeoutError):
+        error = ExecutionTimeoutError("An upstream service timed out", details=details, retry=wait)
+    else:
+        message = "An upstream service failed"
+        error = EndpointUnreachableError(message, status=502, details=details, retry=wait)
+    if received.retry and repeat_of(received) is Repeat.NEVER:  # repeating cannot help
+        set_repeat(error, Repeat.NEVER)
+    return settle(error, declared)
+
+
+def settle(error: SkillError, declared: Retry | None) -> SkillError:
+    """Give an error that we made the hint that the declaration allows. A ban is never lifted."""
+    error._origin = "settled"
+    if repeat_of(error) is not Repeat.NEVER:
+        set_repeat(error, Repeat.IF_IDEMPOTENT if declared is None else Repeat.YES)
+        if declared is not None:
+            error.retry = complete(declared, error.retry)
+    return error

@@ -5,8 +5,8 @@ from json import JSONDecodeError
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
-from skill_errors._core.frames import frames_of
-from skill_errors._core.listing import Fixed, Listing
+from skill_errors._core.introspection import frames_of
+from skill_errors._core.violation import Fixed, Listing
 
 from .expected import MISSING
 from .locate import ABSENT

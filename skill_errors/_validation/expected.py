@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from skill_errors._core.choices import Choices, one_of
-from skill_errors._core.listing import SEE_MESSAGE
+from skill_errors._core.violation import SEE_MESSAGE, Choices, one_of
 
 ANYTHING = "any value"
 OBJECT = "object"

@@ -11,9 +11,9 @@ from functools import lru_cache
 from string import Formatter
 from typing import Any, NamedTuple
 
-from skill_errors._core.class_names import class_names
-from skill_errors._core.listing import MAX_TEXT, Fixed, Listing, escape, is_secret_place
-from skill_errors._core.secrets import is_secret_name
+from skill_errors._core.introspection import class_names
+from skill_errors._core.redaction import is_secret_name
+from skill_errors._core.violation import MAX_TEXT, Fixed, Listing, escape, is_secret_place
 
 from .expected import ANYTHING, MISSING_MESSAGE, PHRASES, checked
 from .locate import ABSENT

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator, core_schema
 
-from skill_errors._core.choices import Choices
-from skill_errors._core.listing import escape
-from skill_errors._core.secrets import is_secret_name
+from skill_errors._core.redaction import is_secret_name
+from skill_errors._core.violation import Choices, escape
 
 from .expected import ANYTHING, ARRAY, OBJECT, PHRASES, describe, either
 

@@ -397,7 +397,7 @@ def test_if_fastapis_internals_change_no_value_is_shown(part, monkeypatch, caplo
 
     warn_of_changed_internals.cache_clear()
     changed = [object()] if part == "type adapter" else []
-    monkeypatch.setattr("skill_errors._adapters.fastapi.violations._fields", lambda *_: changed)
+    monkeypatch.setattr("skill_errors._adapters.fastapi._fields", lambda *_: changed)
     assert brief(violations(on_fastapi(endpoint).post(params={"n": "x"}))) == [
         ("/n", "integer", "[redacted]")
     ]
@@ -406,7 +406,7 @@ def test_if_fastapis_internals_change_no_value_is_shown(part, monkeypatch, caplo
 
 def test_if_ninjas_internals_change_no_value_is_shown(monkeypatch, caplog):
     warn_of_changed_internals.cache_clear()
-    monkeypatch.setattr("skill_errors._adapters.ninja.violations._shape", lambda model: model.gone)
+    monkeypatch.setattr("skill_errors._adapters.ninja._shape", lambda model: model.gone)
     response = native("ninja", Line).post(json={"qty": "x"})
     assert (response.status_code, response.json()) == (400, SkillValidationError().to_dict())
     assert caplog.text.count("list no violations") == 1
@@ -485,7 +485,7 @@ def test_ninjas_error_may_be_given_one_entry_without_a_list():
 
 
 def test_if_fastapis_internals_change_no_value_of_the_body_is_shown(monkeypatch):
-    monkeypatch.setattr("skill_errors._adapters.fastapi.violations._fields", lambda *_: [object()])
+    monkeypatch.setattr("skill_errors._adapters.fastapi._fields", lambda *_: [object()])
     listed = violations(native("fastapi", Line).post(json={"qty": "x"}))
     assert brief(listed) == [("/qty", "integer", "[redacted]")]
 

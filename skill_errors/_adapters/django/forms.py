@@ -5,10 +5,9 @@ from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
-from skill_errors._core.choices import one_of
-from skill_errors._core.class_names import is_a
 from skill_errors._core.errors import SkillValidationError
-from skill_errors._core.listing import Fixed
+from skill_errors._core.introspection import is_a
+from skill_errors._core.violation import Fixed, one_of
 from skill_errors._validation.document_errors import invalid
 from skill_errors._validation.expected import checked
 from skill_errors._validation.field_errors import (

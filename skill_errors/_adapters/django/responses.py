@@ -1,7 +1,9 @@
 """What the adapters for Django, DRF and Ninja have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import suppress
 from functools import cache
+from http.cookies import CookieError, Morsel, SimpleCookie
 from operator import attrgetter
 from typing import Any, cast
 
@@ -14,13 +16,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from django.utils.log import log_response
 
-from skill_errors._core.errors import SkillError
-from skill_errors._core.mapping import http_error
+from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.options import Options
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder, Translate
-
-from .cookies import add_cookie
 
 # The attribute of a request that holds the responder of the Ninja API that is serving it.
 API_RESPONDER = "_skill_errors_responder"
@@ -130,3 +129,36 @@ def roll_back() -> None:
     for alias, database in connections.settings.items():
         if database["ATOMIC_REQUESTS"] and connections[alias].in_atomic_block:
             connections[alias].set_rollback(True)
+
+
+# Sending a Set-Cookie header as it was given.
+
+
+def add_cookie(cookies: SimpleCookie, header: str) -> None:
+    """Add a header to a response's cookies, which are Django's only way to send more than one."""
+    cookie = _AsGiven(header)
+    # Two cookies may share a name, as when one is deleted for each of two paths.
+    cookies[cookie.key if cookie.key and cookie.key not in cookies else header] = cookie
+
+
+class _AsGiven(Morsel[str]):
+    """A cookie that is written as its header, unless a middleware has changed it since.
+
+    Python's own parser drops a cookie with an attribute that it does not know, or takes the
+    attribute for a second cookie.
+    """
+
+    def __init__(self, header: str) -> None:
+        super().__init__()
+        (name, _, value), *attributes = (part.strip().partition("=") for part in header.split(";"))
+        with suppress(CookieError):  # Python refuses some names that browsers take
+            self.set(name, *SimpleCookie().value_decode(value))
+        for key, _, text in attributes:
+            if self.isReservedKey(key):
+                self[key] = text or True
+        self._header = header
+        self._as_parsed = super().OutputString()
+
+    def OutputString(self, attrs: Container[str] | None = None) -> str:  # noqa: N802
+        written = super().OutputString(attrs)
+        return self._header if written == self._as_parsed else written

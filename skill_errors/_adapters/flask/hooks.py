@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
+from functools import partial, partialmethod
+from threading import Lock
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -15,10 +16,8 @@ from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 
-from .answers import Answers, current_request
-from .apis import take_over_apis
-from .first_request import before_first_request
-from .handlers import take_over_handlers
+from .handlers import take_over_apis, take_over_handlers
+from .translate import Answers, current_request
 
 
 def install(app: Flask, answers: Answers) -> None:
@@ -95,3 +94,33 @@ class _GuardedMiddleware:
         return self._responder.answer(
             exc, app.request_class(request), debug=debug, traceback=traceback
         )
+
+
+# Running a function once an application's set-up is complete. Flask has no hook for that.
+
+
+# A server that was given `app.wsgi_app` goes through the second alone.
+_ENTRANCES = ("__call__", "preprocess_request")
+
+
+def before_first_request(app: Flask, function: Callable[[], None]) -> None:
+    """Call `function` just before `app` serves its first request. Later requests pay nothing.
+
+    Python looks `__call__` up on the class, so the application gets a subclass of its own. The
+    subclass is left empty once `function` has run.
+    """
+    base = app.__class__
+    subclass = type(base.__name__, (base,), {"__module__": base.__module__})
+    lock = Lock()
+
+    def enter(self: Flask, name: str, *args: Any, **kwargs: Any) -> Any:
+        with lock:
+            if name in vars(subclass):  # or else another thread came first
+                function()
+                for entrance in _ENTRANCES:
+                    delattr(subclass, entrance)
+        return getattr(base, name)(self, *args, **kwargs)
+
+    for entrance in _ENTRANCES:
+        setattr(subclass, entrance, partialmethod(enter, entrance))
+    app.__class__ = subclass

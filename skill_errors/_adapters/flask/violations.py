@@ -1,24 +1,31 @@
 """Violations from the request errors of Flask's extensions. We import none of them."""
 
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from pydantic_core import ValidationError
 
-from skill_errors._core.class_names import is_a
-from skill_errors._core.errors import SkillError, SkillValidationError
-from skill_errors._core.frames import frames_of
+from skill_errors._core.errors import SkillError, SkillValidationError, http_error
 from skill_errors._core.headers import pairs
-from skill_errors._core.listing import Listing
+from skill_errors._core.introspection import frames_of, is_a
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.mapping import http_error
+from skill_errors._core.redaction import is_secret_name
+from skill_errors._core.violation import Fixed, Listing, one_of
 from skill_errors._validation.document_errors import invalid, json_fault, parser_error, unreadable
+from skill_errors._validation.expected import ANYTHING, ARRAY, PHRASES, checked
+from skill_errors._validation.field_errors import (
+    MISSING,
+    Key,
+    Library,
+    fits,
+    limit_phrase,
+    list_errors,
+    type_phrase,
+)
+from skill_errors._validation.locate import ABSENT, value_at
 from skill_errors._validation.report import Report
 from skill_errors._validation.shape import shape_of
-
-from .locations import LOCATIONS
-from .marshmallow import list_schema_errors
-from .restx import list_argument_errors, list_model_errors
 
 
 def validation_error(exc: Any, request: Any) -> SkillError | None:
@@ -93,3 +100,226 @@ def _variables(exc: Exception, function: str) -> Any:
     """
     frames = [f for f in frames_of(exc) if f.f_code.co_name == function]
     return frames[-1].f_locals if frames else {}
+
+
+# The `in` of a violation, by the names that Flask and its extensions give to a request's parts.
+
+
+LOCATIONS = {
+    "args": "query",
+    "query": "query",
+    "querystring": "query",
+    "path": "path",
+    "view_args": "path",
+    "headers": "header",
+    "cookies": "cookie",
+}
+
+
+# Violations from a marshmallow schema's errors. We know its classes by name, and import none.
+
+
+_FORMATS = {"Email": "string (email format)", "URL": PHRASES["url"]}
+_TEMPLATES = ("error", "message_min", "message_max", "message_all", "message_equal")
+
+
+def list_schema_errors(schema: Any, data: Any, errors: Any, location: str | None) -> Listing:
+    """List what `schema` found in `data`."""
+    library = _Marshmallow()
+    if isinstance(data, Mapping) and type(data) is not dict:  # a view of the query or the headers
+        # Of the headers, we take only those that the schema names, and in its letter case.
+        names = library.fields(schema) if location in ("header", "cookie") else data
+        data = {name: data[name] for name in names if name in data}
+    root = _Many(schema) if schema.many else schema
+    return list_errors(library, root, data, errors, location)
+
+
+class _Many(NamedTuple):
+    """Stands for the list that a schema with `many=True` takes."""
+
+    inner: Any
+
+
+class _Marshmallow(Library):
+    whole = ("_schema",)
+
+    def __init__(self) -> None:
+        self._fields: dict[int, dict[str, Any]] = {}
+
+    def fields(self, schema: Any) -> dict[str, Any]:
+        """Give a schema's fields by the names under which they are sent."""
+        if id(schema) not in self._fields:
+            declared = getattr(schema, "load_fields", {}).items()
+            self._fields[id(schema)] = {field.data_key or name: field for name, field in declared}
+        return self._fields[id(schema)]
+
+    def child(self, field: Any, key: Any) -> Any:
+        if hasattr(field, "inner"):
+            return field.inner
+        if hasattr(field, "value_field"):
+            return field.value_field
+        if hasattr(field, "tuple_fields"):
+            return dict(enumerate(field.tuple_fields)).get(key)
+        schema = field.schema if hasattr(field, "nested") else field
+        return schema if isinstance(key, int) else self.fields(schema).get(key)
+
+    def members(self, field: Any, errors: Any) -> Iterable[tuple[Any, Any]]:
+        return _entries(field, errors) if hasattr(field, "key_field") else errors.items()
+
+    def is_password(self, field: Any) -> bool:
+        marked = getattr(field, "metadata", {}).get("format") == "password"
+        return marked or is_secret_name(getattr(field, "name", None))  # it may be sent as another
+
+    def words(self, field: Any, message: Any) -> tuple[str, str]:
+        text = str(message)
+        if field is None and text == "Unknown field.":
+            return PHRASES["extra_forbidden"], Fixed(text)
+        templates = dict(getattr(field, "error_messages", {}))
+        if type(field) is _Many or hasattr(field, "nested"):
+            schema = field.inner if type(field) is _Many else field.schema
+            templates["schema"] = schema.error_messages["type"]
+        if text == templates.pop("required", None):
+            return _accepted(field), MISSING
+        templates.pop("validator_failed", None)
+        if text in templates.values():
+            return _accepted(field), Fixed(text)
+        if any(fits(text, template) for template in templates.values()):
+            return _accepted(field), text
+        for validator in _validators(field):
+            made_it = any(fits(text, getattr(validator, name, None)) for name in _TEMPLATES)
+            if made_it and (phrase := _required_by(validator)):
+                return phrase, text
+        return checked(_accepted(field)), text
+
+
+def _entries(field: Any, errors: Any) -> Iterator[tuple[Any, Any]]:
+    """A `Dict` field keeps the errors of each member under "key" and "value"."""
+    for key, inner in errors.items():
+        if isinstance(inner, dict) and inner.keys() <= {"key", "value"}:
+            for part, found in inner.items():
+                yield key, Key(field.key_field, found) if part == "key" else found
+        else:
+            yield key, inner
+
+
+def _validators(field: Any) -> Iterator[Any]:
+    for validator in getattr(field, "validators", ()):
+        yield from _validators(validator) if hasattr(validator, "validators") else [validator]
+
+
+def _accepted(field: Any) -> str:
+    if hasattr(field, "enum"):
+        return one_of(field.enum if field.by_value else field.enum.__members__)
+    if type(field) is _Many or (hasattr(field, "nested") and (field.many or field.schema.many)):
+        return ARRAY
+    choices = (_required_by(v) for v in _validators(field) if type(v).__name__ == "OneOf")
+    return next(choices, "") or type_phrase(field)
+
+
+def _required_by(validator: Any) -> str:
+    """Say what one of marshmallow's own validators asks for. For any other, say nothing."""
+    match type(validator).__name__:
+        case "OneOf":
+            return one_of(validator.choices)
+        case "Regexp":
+            limits = {"string_pattern_mismatch": validator.regex.pattern}
+        case "Range":
+            limits = {
+                "greater_than_equal" if validator.min_inclusive else "greater_than": validator.min,
+                "less_than_equal" if validator.max_inclusive else "less_than": validator.max,
+            }
+        case "Length" if validator.equal is not None:
+            return f"length of {validator.equal}"
+        case "Length":
+            limits = {"too_short": validator.min, "too_long": validator.max}
+        case name:
+            return _FORMATS.get(name, "")
+    return " and ".join(limit_phrase(kind, n) for kind, n in limits.items() if n is not None)
+
+
+# Violations from flask-restx's models, and from its request parser and Flask-RESTful's.
+
+
+_WRONG_TYPE = re.compile(r" is not of type '(string|integer|number|boolean|array|object)'\Z")
+_EXPECTED = "Expected "
+_TYPES = ("str", "int", "float", "bool", "list", "dict")
+
+
+def list_model_errors(model: Any, data: Any, body: Any, errors: Mapping[str, str]) -> Listing:
+    """List what `model` found in `data`, which is the body or one of its items."""
+    nested: dict[Any, Any] = {}
+    members = getattr(model, "resolved", ())
+    for name, message in errors.items():
+        place, value = nested, data
+        for step in [name] if name in members else name.split("."):
+            key = int(step) if isinstance(value, list) and step.isdecimal() else step
+            place = place.setdefault(key, {})
+            value = value.get(key, ABSENT) if type(value) is dict else value_at(value, (key,))
+        if value is ABSENT and name:
+            message = MISSING
+        elif wrong_type := _WRONG_TYPE.search(message):
+            message = Fixed(_EXPECTED + wrong_type[1])  # the same words, less the caller's value
+        place[""] = message
+    if data is not body:
+        index = next(index for index, item in enumerate(body) if item is data)
+        nested = {index: nested}
+    return list_errors(_Models(), model, body, nested)
+
+
+class _Models(Library):
+    whole = ("",)
+
+    def child(self, field: Any, key: Any) -> Any:
+        if hasattr(field, "container"):
+            return field.container
+        if isinstance(key, int):
+            return field  # the model, for each item of the body
+        model = field.nested if hasattr(field, "nested") else getattr(field, "resolved", {})
+        member = model.get(key) if isinstance(model, Mapping) else None
+        return member() if isinstance(member, type) else member
+
+    def is_password(self, field: Any) -> bool:
+        return getattr(field, "__schema_format__", None) == "password"
+
+    def words(self, field: Any, message: Any) -> tuple[str, str]:
+        choices = getattr(field, "enum", None)
+        expected = one_of(choices() if callable(choices) else choices) if choices else None
+        if isinstance(message, Fixed) and message is not MISSING:
+            return expected or message.removeprefix(_EXPECTED), message
+        if message is MISSING or expected:
+            return expected or type_phrase(field), message
+        return checked(type_phrase(field)), message
+
+
+def list_argument_errors(arguments: Any, errors: Mapping[str, str], request: Any) -> Listing:
+    """List what a request parser found. Each of its arguments may come from another place."""
+    found = {argument.name: _find(argument, request) for argument in arguments}
+    listing = Listing(
+        [{name: value} for name, (_, value) in found.items()],
+        [value for location, value in found.values() if location in ("header", "cookie")],
+    )
+    for argument in arguments:
+        if argument.name in errors:
+            location, value = found[argument.name]
+            name = getattr(argument.type, "__name__", None)
+            expected = PHRASES[name] if name in _TYPES else checked(ANYTHING)
+            expected = one_of(argument.choices) if argument.choices else expected
+            message = MISSING if value is ABSENT else str(errors[argument.name])
+            actual = None if value is ABSENT else value
+            listing.add((argument.name,), Fixed(expected), actual, message, location=location)
+    return listing
+
+
+def _find(argument: Any, request: Any) -> tuple[str | None, Any]:
+    """Give the location of an argument, and its value."""
+    named = [argument.location] if isinstance(argument.location, str) else argument.location
+    sources = [s for name in named for s in (("args", "form") if name == "values" else (name,))]
+    for source in sources:
+        in_json = source in ("json", "get_json")
+        values: Any = request.get_json(silent=True) if in_json else getattr(request, source, None)
+        if hasattr(values, "keys") and argument.name in values:
+            sent = values.getlist(argument.name) if hasattr(values, "getlist") else ()
+            return LOCATIONS.get(source), sent if len(sent) > 1 else values[argument.name]
+    if "args" in sources and request.method in ("GET", "HEAD"):
+        return "query", ABSENT
+    return LOCATIONS.get(sources[0]), ABSENT

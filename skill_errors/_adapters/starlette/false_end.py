@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from skill_errors._adapters.asgi import App, Message, Receive, Scope, Send, is_mid_response
-from skill_errors._core.class_names import is_a
+from skill_errors._core.introspection import is_a
 from skill_errors._core.log import warn_of_changed_internals
 
 _UNFINISHED = "skill_errors.unfinished"

@@ -9,10 +9,9 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import HTTPConnection, Request
 
 from skill_errors._adapters.asgi import Scope, path_of, send_rendered
-from skill_errors._adapters.fastapi.violations import validation_error
-from skill_errors._core.class_names import is_a
-from skill_errors._core.errors import SkillError
-from skill_errors._core.mapping import http_error
+from skill_errors._adapters.fastapi import validation_error
+from skill_errors._core.errors import SkillError, http_error
+from skill_errors._core.introspection import is_a
 from skill_errors._core.options import OnError, Options, read_callback
 from skill_errors._core.responder import Responder
 from skill_errors._validation.document_errors import json_fault, unreadable

@@ -1,16 +1,23 @@
 """Putting our handlers and guards into a Starlette or FastAPI application's stack."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import dis
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import pairwise
+from types import FunctionType
 from typing import Any, cast
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
+from starlette.routing import Host, Mount, Router
 
 from skill_errors._adapters.asgi import App, Guard, Receive, Scope, Send, is_failure, send_rendered
-from skill_errors._core.class_names import is_a
+from skill_errors._adapters.checks import layers
+from skill_errors._core.introspection import is_a
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
@@ -18,7 +25,6 @@ from skill_errors._core.responder import Responder
 from .false_end import prevent_false_ends
 from .guard import StarletteGuard
 from .handlers import is_stock, make_handlers, make_responder
-from .mounts import beneath
 
 _INSTALLED = "_skill_errors"
 
@@ -109,7 +115,7 @@ def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
         return
     from fastapi.exceptions import RequestValidationError
 
-    from skill_errors._adapters.fastapi.openapi import document_400
+    from skill_errors._adapters.openapi import document_400
 
     generate = app.openapi
 
@@ -131,3 +137,63 @@ def _swapped(app: Starlette, **attributes: object) -> Iterator[None]:
         yield
     finally:
         vars(app).update(before)
+
+
+# Finding the middleware and the applications that lie beneath a router.
+
+
+# The names under which middleware keeps the application that it wraps.
+_NAMES = ("app", "_app", "application", "asgi_app", "inner")
+
+
+def beneath(router: object) -> Iterator[object]:
+    """Give each layer under `router`, down to and including the mounted applications."""
+    work, seen = [router], set()
+    while work:
+        node = work.pop()
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        yield node
+        if isinstance(node, Router):
+            for route in _routes(node):
+                if isinstance(route, Mount | Host):
+                    work.append(route.app)
+                else:  # a route may have middleware of its own
+                    yield from (x for x in layers(route) if not isinstance(x, Starlette))
+        elif not isinstance(node, Starlette):
+            work += filter(_may_be_asgi, _wrapped_by(node))
+
+
+def _routes(router: Router) -> Iterable[object]:
+    if is_a(router, "fastapi.APIRouter"):
+        from fastapi import routing
+
+        # An older FastAPI lacks this, as it copies an included router's routes into the list.
+        if hasattr(routing, "iter_route_contexts"):
+            return (each.original_route for each in routing.iter_route_contexts(router.routes))
+    return router.routes
+
+
+def _wrapped_by(middleware: Any) -> Iterable[object]:
+    if isinstance(middleware, FunctionType):
+        return _enclosed(middleware)
+    if isinstance(middleware, partial):
+        names = inspect.signature(middleware.func).parameters
+        given = dict(zip(names, middleware.args, strict=False)) | middleware.keywords
+        return map(given.get, _NAMES)
+    return (getattr(middleware, name, None) for name in _NAMES)
+
+
+def _enclosed(function: FunctionType) -> Iterator[object]:
+    """Give the values that a closure uses whole, and not just to read an attribute."""
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    for load, then in pairwise(dis.get_instructions(function)):
+        if load.opname == "LOAD_DEREF" and then.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
+            with suppress(KeyError, ValueError):  # its own variable, or one not yet bound
+                yield cells[load.argval].cell_contents
+
+
+def _may_be_asgi(value: object) -> bool:
+    call = type(value).__call__ if callable(value) else None
+    return inspect.iscoroutinefunction(call) or inspect.iscoroutinefunction(value)

@@ -1,0 +1,156 @@
+"""FastAPI's request validation: the schema and the document behind each of its errors."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from starlette.datastructures import FormData
+from starlette.requests import HTTPConnection
+
+from skill_errors._core.errors import SkillError
+from skill_errors._core.introspection import is_a
+from skill_errors._core.log import warn_of_changed_internals
+from skill_errors._core.violation import Fixed, Listing
+from skill_errors._validation.document_errors import (
+    EMPTY,
+    add_unreadable,
+    invalid,
+    json_fault,
+    listed_by_hand,
+    too_many,
+    unreadable,
+)
+from skill_errors._validation.expected import ANYTHING, MISSING, OBJECT
+from skill_errors._validation.report import Error, Report
+from skill_errors._validation.shape import Shape, shape_of
+
+from .asgi import Scope
+
+_FILE = {"expected": "file"}
+_RECEIVED = {
+    "query": "query_params",
+    "path": "path_params",
+    "header": "headers",
+    "cookie": "cookies",
+}
+
+
+def validation_error(exc: Any, scope: Scope) -> SkillError:
+    """Make the error for a RequestValidationError."""
+    errors, body = exc.errors(), getattr(exc, "body", None)
+    # If the application raised it, the route's schema does not apply.
+    if getattr(exc, "endpoint_ctx", ...) is None:
+        return listed_by_hand(errors, body)
+    if exc.__cause__ and (fault := json_fault(exc.__cause__)):
+        return unreadable(fault)
+    if error := too_many(len(errors)):
+        return error
+    listing = Listing()
+    sources = {error["loc"][0] for error in errors}
+    for source in sorted(sources):
+        own = errors if len(sources) == 1 else [e for e in errors if e["loc"][0] == source]
+        shape = _shape(scope, source, own)
+        if source == "body":
+            _add_body(listing, own, shape, body)
+        else:
+            # A dependency that is used twice reports its errors twice.
+            own = list({(error["loc"], error["type"]): error for error in own}.values())
+            document = _document(getattr(HTTPConnection(scope), _RECEIVED[source]), own)
+            Report(listing, shape or Shape(), document, source, secret=not shape).add(own, 1)
+    return invalid(listing)
+
+
+def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: Any) -> None:
+    if isinstance(body, FormData):
+        body = _document(body, errors)
+    elif body is None and errors[0]["type"] == "missing":
+        if len(errors[0]["loc"]) == 1:
+            add_unreadable(listing, EMPTY)
+            return
+        body = {}
+    elif isinstance(body, bytes) and not (shape and shape.phrase == "string"):
+        message = "Send the body as JSON, with Content-Type: application/json"
+        listing.add((), Fixed("JSON document"), None, Fixed(message))
+        return
+    Report(listing, shape or Shape(), body, secret=not shape).add(errors, 1)
+
+
+def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
+    """Make an object of parameters or a form, with a list wherever FastAPI read one."""
+    document = dict(received.items())
+    for error in errors:
+        if len(error["loc"]) > 1 and error["type"] not in MISSING:
+            name, *rest = error["loc"][1:]
+            is_list = isinstance(error["input"], list) or any(type(step) is int for step in rest)
+            if is_list and hasattr(received, "getlist"):
+                if not isinstance(document.get(name), list):
+                    document[name] = received.getlist(name)
+            else:
+                document[name] = received.get(name, error["input"])
+    return document
+
+
+def _shape(scope: Scope, source: str, errors: list[Error]) -> Shape | None:
+    """Give the schema of one part of the request. Without it, we cannot tell what is secret."""
+    try:
+        shape = _routes_shape(scope, source)
+    except (AttributeError, KeyError, TypeError):
+        shape = None
+    if shape and (source == "body" or _knows_every_parameter(shape, errors)):
+        return shape
+    warn_of_changed_internals("FastAPI", "its request errors show no values")
+    return None
+
+
+def _knows_every_parameter(shape: Shape, errors: list[Error]) -> bool:
+    known = shape.names
+    return all(e["type"] == "extra_forbidden" or known.issuperset(e["loc"][1:2]) for e in errors)
+
+
+def _routes_shape(scope: Scope, source: str) -> Shape:
+    route = scope["route"]
+    # A router's own dependencies are kept beside the route, not in it.
+    context = scope.get("fastapi", {}).get("effective_route_context")
+    if context and context.original_route is route and context.dependant:
+        route = context
+    shapes: dict[str, Shape] = route.__dict__.setdefault("_skill_errors_shapes", {})
+    if source not in shapes:
+        fields = list(_fields(route.dependant, source))
+        shapes[source] = shape_of(_schema(fields, source != "body" or route._embed_body_fields))
+        if source == "header":
+            _add_hyphenated_names(shapes[source])
+    return shapes[source]
+
+
+def _add_hyphenated_names(shape: Shape) -> None:
+    """A model's field `x_token` is the header `x-token`."""
+    for model in (shape, *shape.options):
+        for name, members in list(model.members.items()):
+            path = (name.replace("_", "-"),)
+            model.members.setdefault(path[0], [m._replace(loc=path, paths=[path]) for m in members])
+
+
+def _fields(dependant: Any, source: str) -> Iterator[Any]:
+    yield from getattr(dependant, f"{source}_params")
+    for dependency in dependant.dependencies:
+        yield from _fields(dependency, source)
+
+
+def _schema(fields: Sequence[Any], named: bool) -> Mapping[str, Any]:
+    """Join FastAPI's separate fields into the one core schema that the caller has to meet."""
+    whole, members = [], []  # a list, as two dependencies may use one name
+    for field in fields:
+        schema = field._type_adapter.core_schema
+        phrase = shape_of(schema).phrase
+        if phrase == ANYTHING and is_a(field.field_info, "fastapi.File"):
+            schema = {"type": "custom-error", "schema": schema, "custom_error_context": _FILE}
+        if not named or (
+            phrase == OBJECT and is_a(field.field_info, "fastapi.Param", "fastapi.Form")
+        ):
+            whole.append(schema)  # the body itself, or a model of parameters
+        else:
+            alias = field.field_info.validation_alias or field.alias
+            alias = alias if isinstance(alias, str) else alias.convert_to_aliases()
+            members.append({"name": field.name, "schema": schema, "validation_alias": alias})
+    if members or not whole:
+        whole.append({"type": "dataclass-args", "fields": members})
+    return whole[0] if len(whole) == 1 else {"type": "chain", "steps": whole}

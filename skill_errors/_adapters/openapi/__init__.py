@@ -1,1 +1,0 @@
-"""Describing the errors in OpenAPI documents."""

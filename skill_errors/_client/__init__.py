@@ -1,0 +1,1 @@
+"""Calling another service: reading its failures, and retrying. Imports no HTTP client."""

@@ -1,0 +1,203 @@
+"""Reading another service's error response, from any HTTP client."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any
+from urllib.parse import urlsplit
+
+from skill_errors._core.errors import SkillError, error_for
+from skill_errors._core.headers import Headers, listed
+from skill_errors._core.introspection import is_a
+from skill_errors._core.redaction import public_url
+from skill_errors._core.retry import (
+    FINAL_CODES,
+    RETRYABLE_CODES,
+    Repeat,
+    limit_repeat,
+    repeat_by_status,
+    set_repeat,
+)
+from skill_errors._core.status import code_for
+
+from .resending import may_have_run_before, may_have_run_before_raising, status_of
+
+_MAX_BODY = 16 * 1024 * 1024  # a stranger's stream need never end
+_CHUNK = 64 * 1024
+_URL_PLACES: tuple[Callable[[Any], object], ...] = (
+    attrgetter("request.url"),  # httpx, requests, and the SDKs on top of them
+    attrgetter("request_info.url"),  # aiohttp
+    attrgetter("url"),  # urllib
+    lambda exc: f"//{exc.host}",  # aiohttp's failure to connect
+    lambda exc: exc.kwargs["endpoint_url"],  # boto3
+)
+_KEPT_HEADERS = ("retry-after", "www-authenticate", "allow")  # the ones that help to recover
+
+
+def parse_error(
+    status: int, body: bytes | str | None, headers: Headers | None = None
+) -> SkillError | None:
+    """Read a response as a `SkillError`, or give None below 400. No body makes this fail.
+
+    Args:
+        status: The response's status, which the error keeps.
+        body: An envelope of either edition, or anything else, such as a gateway's page.
+        headers: The response's headers. Those that help to recover are kept.
+    """
+    if status < 400:
+        return None
+    try:
+        document = json.loads(body or "")
+    except (ValueError, RecursionError):
+        document = None
+    kept = tuple(pair for pair in listed(headers or ()) if pair[0].lower() in _KEPT_HEADERS)
+    error = read_envelope(document, status, kept)
+    error.status = status
+    mark_received(error, f"status {status}")
+    return error
+
+
+def raise_for_error(response: Any) -> None:
+    """Raise the error in a response, if its status is 400 or more.
+
+    Args:
+        response: A response of httpx, httpx2, requests or urllib.
+
+    Raises:
+        SkillError: The response is an error.
+        TypeError: It is not the response of one of those clients.
+    """
+    if is_a(response, "aiohttp.ClientResponse"):
+        raise TypeError("for aiohttp, use parse_error(r.status, await r.read(), r.headers)")
+    if status_of(response) >= 400:
+        raise read_error(response)
+
+
+def read_envelope(
+    document: Any, status: int, headers: tuple[tuple[str, str], ...] = ()
+) -> SkillError:
+    """Read an envelope. Where it is absent or says nothing of a retry, `status` speaks for it."""
+    try:
+        error = SkillError.from_dict(document)
+        # Other APIs send {"error": {"code": ...}} too, with codes that tell us nothing.
+        speaks = error.retry is not None or error.code in (*FINAL_CODES, *RETRYABLE_CODES)
+    except ValueError:
+        error, speaks = error_for(code_for(status), None), False
+        error.status, error.retry = status, None
+    error.headers = headers
+    if not speaks:
+        set_repeat(error, repeat_by_status(status, headers))
+    return error
+
+
+def mark_received(error: SkillError, kind: str, source: object = None) -> None:
+    """Mark an error as another service's. `source` is a response or an exception of a client."""
+    host = None if source is None else _host(source)
+    error._origin = "received"
+    error._summary = f"{kind}, at {host!a}" if host else kind
+
+
+def read_error(response: Any) -> SkillError:
+    """Read a failed response, and close it."""
+    body = bytearray()
+    with suppress(Exception):  # a broken body leaves the status to speak
+        for chunk in _chunks(response):
+            body += chunk
+            if len(body) > _MAX_BODY:
+                break
+    with suppress(Exception):
+        response.close()
+    return _parse(response, body)
+
+
+async def aread_error(response: Any) -> SkillError:
+    """Read a failed response of an async client, and close it."""
+    is_httpx = hasattr(response, "aiter_bytes")
+    body = bytearray()
+    try:
+        with suppress(Exception):
+            async for chunk in response.aiter_bytes() if is_httpx else response.content.iter_any():
+                body += chunk
+                if len(body) > _MAX_BODY:
+                    break
+        with suppress(Exception):
+            if not (body or is_httpx):  # the caller has already read aiohttp's stream
+                body += (await response.text()).encode()
+    finally:
+        if is_httpx:
+            await response.aclose()
+        else:
+            response.close()
+    return _parse(response, body)
+
+
+def _chunks(response: Any) -> Iterable[bytes]:
+    chunks: Iterable[bytes]
+    if hasattr(response, "iter_bytes"):  # httpx
+        chunks = response.iter_bytes()
+    elif hasattr(response, "iter_content"):  # requests
+        chunks = response.iter_content(_CHUNK)
+    elif hasattr(response, "fp"):  # urllib
+        chunks = iter(lambda: response.read(_CHUNK), b"")
+    else:  # the frameworks' test clients
+        chunks = [response.content if hasattr(response, "content") else response.data]
+    return chunks
+
+
+def _parse(response: Any, body: bytearray) -> SkillError:
+    error = parse_error(status_of(response), bytes(body), response.headers)
+    assert error is not None
+    if may_have_run_before(response) or (
+        isinstance(response, BaseException) and may_have_run_before_raising(response)
+    ):
+        limit_repeat(error, Repeat.IF_IDEMPOTENT)
+    mark_received(error, error._summary, response)
+    return error
+
+
+def _host(source: Any) -> str | None:
+    for url_of in _URL_PLACES:
+        with suppress(Exception):  # the place is another client's, or the URL does not parse
+            return urlsplit(public_url(str(url_of(source)))).hostname
+    return None
+
+
+# Reading a failure from a document that came with a successful status.
+
+
+_NOT_OBJECTS = (list, str, int, float, type(None))
+
+
+def raise_for_failure(document: object) -> None:
+    """Raise the error in an execution's status document, or in an event of a stream.
+
+    It returns quietly unless the document has an `error`, or has ended as `failed` or `timeout`.
+
+    Args:
+        document: Parsed JSON.
+
+    Raises:
+        SkillError: The execution failed. It has `details.execution_id` if the document names
+            one. Like any error from another service, it is not relayed to your own caller.
+        TypeError: The document has not been parsed.
+    """
+    if not isinstance(document, Mapping):
+        unparsed = isinstance(document, str) and document.lstrip().startswith('{"')
+        if unparsed or not isinstance(document, _NOT_OBJECTS):
+            raise TypeError("raise_for_failure takes parsed JSON, such as response.json()")
+        return
+    ending, member = document.get("status"), document.get("error")
+    if not (member or ending in ("failed", "timeout")):
+        return
+    # An execution that gives no envelope tells us no more than a gateway's bare status would.
+    error = read_envelope(document, 504 if ending == "timeout" else 500)
+    text = member.get("message") if isinstance(member, Mapping) else member
+    if text and isinstance(text, str):
+        error.message, error.args = text, (text,)
+    if ending in ("accepted", "running", "completed"):  # the error may be an earlier attempt's
+        limit_repeat(error, Repeat.IF_IDEMPOTENT)
+    if (execution_id := document.get("execution_id")) is not None:
+        error.details["execution_id"] = execution_id
+    mark_received(error, f"an execution ended as {'timeout' if ending == 'timeout' else 'failed'}")
+    raise error

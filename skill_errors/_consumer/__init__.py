@@ -1,1 +1,0 @@
-"""What a consumer does about a failure."""

@@ -1,1 +1,0 @@
-"""A provider's limits on its own work: `deadline` and `upstream`."""

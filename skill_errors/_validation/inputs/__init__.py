@@ -1,1 +1,0 @@
-"""Checking a call's inputs against the JSON Schemas in a descriptor."""
