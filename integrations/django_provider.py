@@ -7,8 +7,8 @@ from django.http import HttpRequest, JsonResponse
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from skill_errors import validate
-from translation import OPTIONS, Invocation, admit, describe, translate
+from skill_errors import deadline, validate
+from translation import OPTIONS, TIME_LIMIT_MS, Invocation, admit, describe, translate
 
 # In a project, these go in settings.py.
 settings.configure(
@@ -29,6 +29,7 @@ def descriptor(request: HttpRequest, skill_id: str) -> JsonResponse:
 
 
 @require_POST
+@deadline(ms=TIME_LIMIT_MS, idempotent=True)  # translating twice does no harm
 def invoke(request: HttpRequest, skill_id: str) -> JsonResponse:
     admit(skill_id, request.headers)
     return JsonResponse(translate(validate(Invocation, request.body)))

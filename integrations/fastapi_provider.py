@@ -12,9 +12,10 @@ from skill_errors import (
     SkillError,
     SkillNotFoundError,
     VersionIncompatibleError,
+    deadline,
 )
 from skill_errors.openapi import error_responses
-from translation import OPTIONS, Invocation, admit, describe, translate_async
+from translation import OPTIONS, TIME_LIMIT_MS, Invocation, admit, describe, translate_async
 
 app = FastAPI(title="Translate", max_body_size=64 * 1024)
 skill_errors.fastapi.install(app, **OPTIONS)
@@ -52,5 +53,6 @@ async def descriptor(skill_id: str, request: Request) -> dict[str, object]:
         edition=OPTIONS["edition"],
     ),
 )
+@deadline(ms=TIME_LIMIT_MS, idempotent=True)  # translating twice does no harm
 async def invoke(call: Invocation) -> dict[str, object]:
     return await translate_async(call)

@@ -2,9 +2,9 @@
 
 from flask import Flask, request
 
-from skill_errors import validate
+from skill_errors import deadline, validate
 from skill_errors.flask import SkillErrors
-from translation import OPTIONS, Invocation, admit, describe, translate
+from translation import OPTIONS, TIME_LIMIT_MS, Invocation, admit, describe, translate
 
 app = Flask(__name__)
 app.config["MAX_CONTENT_LENGTH"] = 64 * 1024
@@ -17,6 +17,7 @@ def descriptor(skill_id: str) -> dict[str, object]:
 
 
 @app.post("/skills/<skill_id>/invoke")
+@deadline(ms=TIME_LIMIT_MS, idempotent=True)  # translating twice does no harm
 def invoke(skill_id: str) -> dict[str, object]:
     admit(skill_id, request.headers)
     return translate(validate(Invocation, request.get_data()))

@@ -6,14 +6,15 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 import skill_errors.starlette
-from skill_errors import validate
-from translation import OPTIONS, Invocation, admit, describe, translate_async
+from skill_errors import deadline, validate
+from translation import OPTIONS, TIME_LIMIT_MS, Invocation, admit, describe, translate_async
 
 
 async def descriptor(request: Request) -> JSONResponse:
     return JSONResponse(describe(request.path_params["skill_id"], str(request.base_url)))
 
 
+@deadline(ms=TIME_LIMIT_MS, idempotent=True)  # translating twice does no harm
 async def invoke(request: Request) -> JSONResponse:
     admit(request.path_params["skill_id"], request.headers)
     call = validate(Invocation, await request.body())

@@ -16,7 +16,6 @@ from skill_errors import (
     PermissionDeniedError,
     SkillNotFoundError,
     check_version,
-    deadline,
     remaining_ms,
     upstream,
     validate,
@@ -117,9 +116,8 @@ def admit(skill_id: str, headers: Any) -> None:
     check_version(headers.get("X-Protocol-Version", "1.0"))
 
 
-# Nothing that a handler does here is harmful twice, so its failures may invite a retry.
-@deadline(ms=TIME_LIMIT_MS, idempotent=True)
 def translate(call: Invocation) -> dict[str, object]:
+    """Run the skill. The view that calls this must have a deadline."""
     started, inputs, found = _now(), _inputs(call), {}
     if DICTIONARY_URL and (query := _query(inputs)):
         with upstream():
@@ -128,7 +126,6 @@ def translate(call: Invocation) -> dict[str, object]:
     return _completed(started, inputs, found)
 
 
-@deadline(ms=TIME_LIMIT_MS, idempotent=True)
 async def translate_async(call: Invocation) -> dict[str, object]:
     started, inputs, found = _now(), _inputs(call), {}
     if DICTIONARY_URL and (query := _query(inputs)):

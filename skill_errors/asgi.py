@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from ._adapters.asgi import App, Guard, Receive, Scope, Send, path_of
+from ._adapters.asgi import App, Guard, Receive, Scope, Send, path_of, views_of
 from ._adapters.checks import layers, refuse_frameworks
 from ._adapters.starlette.false_end import prevent_false_ends
 from ._core.introspection import is_a
@@ -28,7 +28,7 @@ class SkillErrorMiddleware:
     def __init__(self, app: App, **options: Unpack[Options]) -> None:
         refuse_frameworks(app)
         self.app = app
-        self._guard = Guard(app, Responder(None, path_of, **options), _answers_crash)
+        self._guard = Guard(app, Responder(None, path_of, views_of, **options), _answers_crash)
         self._options = options
         # Where app.add_middleware put us, this layer would answer 404 and the like by itself.
         self._stock = next(

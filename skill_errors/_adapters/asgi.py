@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
-from skill_errors._core.introspection import is_a
+from skill_errors._core.introspection import is_a, methods_of
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 from skill_errors._core.streams import FLUSH_SECONDS, error_event, takes_error_event
@@ -155,6 +155,11 @@ def path_of(scope: Scope) -> str:
     root = scope.get("app_root_path", scope.get("root_path", ""))
     path: str = scope["path"]
     return path[len(root) :] if f"{path}/".startswith(f"{root}/") else path
+
+
+def views_of(scope: Scope) -> list[object]:
+    """Return the endpoint that Starlette's router chose, and its methods if it is a class."""
+    return [scope.get("endpoint"), *methods_of(scope.get("endpoint"), scope.get("method", ""))]
 
 
 async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:

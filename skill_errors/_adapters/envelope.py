@@ -19,12 +19,14 @@ def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any
 
     Args:
         exc: What was raised.
-        options: The options that you gave the adapter. `paths` plays no part, and `on_error`
-            gets None for the request.
+        options: The options that you gave the adapter. There is no request, so `paths` plays no
+            part, `idempotent` counts only if it is True, and `on_error` gets None.
 
     Raises:
         TypeError, ValueError: An option is unknown or wrong.
     """
+    if callable(options.get("idempotent")):
+        options["idempotent"] = False
     responder = Responder(_translate, **(options | Options(paths=None)))
     rendered = responder.respond(exc, None) if isinstance(exc, Exception) else None
     envelope: dict[str, Any] = from_json((rendered or responder.crash(exc, traceback=True)).body)

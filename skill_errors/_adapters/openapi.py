@@ -148,6 +148,7 @@ _EXAMPLE_DETAILS: dict[str, dict[str, Any]] = {
 _HEADERS = {
     "Retry-After": "Seconds to wait, if the call may be repeated.",
     "WWW-Authenticate": "How to authenticate.",
+    "x-should-retry": "It is false if the call must not be repeated.",
     "Cache-Control": "Always no-store.",
 }
 

@@ -1,15 +1,24 @@
 """The error that an HTTP client's or an SDK's exception stands for."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
 from skill_errors._core.errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
-from skill_errors._core.introspection import class_names, is_a
-from skill_errors._core.retry import Repeat, limit_repeat
+from skill_errors._core.introspection import chain_of, class_names, is_a
+from skill_errors._core.retry import SHOULD_RETRY, Level, set_level
 
 from .resending import may_have_run_before_raising, status_of, was_only_request
-from .responses import mark_received, parse_error, read_error
+from .responses import mark_received, parse_error, read_envelope, read_error
+
+_CLIENTS = ("httpx", "httpx2", "requests", "aiohttp", "urllib", "urllib3", "http")
+_REQUESTS = ("httpx.Request", "httpx2.Request")
+_RESPONSES = (
+    *("httpx.Response", "httpx2.Response", "requests.Response"),
+    *("aiohttp.ClientResponse", "urllib.HTTPError", "http.HTTPResponse"),
+)
 
 
 class _Failure(Enum):
@@ -48,6 +57,10 @@ _FAILURES = {
     "ssl.SSLError": _Failure.DROPPED,
     "builtins.ConnectionError": _Failure.DROPPED,
     "builtins.TimeoutError": _Failure.TIMEOUT,
+    # botocore lets urllib3's errors out of an event stream.
+    "urllib3.ProtocolError": _Failure.DROPPED,
+    "urllib3.SSLError": _Failure.DROPPED,
+    "urllib3.ReadTimeoutError": _Failure.TIMEOUT,
     # An APIError that has neither a status nor a cause is an error event in a stream.
     "openai.APIResponseValidationError": None,
     "openai.APITimeoutError": _Failure.TIMEOUT,
@@ -65,31 +78,63 @@ _FAILURES = {
     "botocore.EventStreamError": _Failure.DROPPED,
     "boto3.RetriesExceededError": _Failure.DROPPED,  # a download that kept breaking off
 }
-_SDK_FAILURES = ("openai.APIError", "anthropic.APIError", "botocore.BotoCoreError")
+
+# The HTTP status that gRPC's own documentation gives each code that is the server's failure.
+_GRPC_STATUSES = {
+    "RESOURCE_EXHAUSTED": 429,
+    "UNKNOWN": 500,
+    "INTERNAL": 500,
+    "DATA_LOSS": 500,
+    "UNAVAILABLE": 503,
+    "DEADLINE_EXCEEDED": 504,
+}
+# AWS sends most of these codes with a 400, but botocore retries them.
+_AWS_STATUSES = {
+    r".*(Throttl|TooManyRequests|ThroughputExceeded).*|(Request|Bandwidth)LimitExceeded": 429,
+    r"(LimitExceeded|TransactionInProgress)Exception|SlowDown|PriorRequestNotComplete": 429,
+    r"RequestTimeout(Exception)?": 504,
+    r"IDPCommunicationError": 502,
+}
+# A URL's user and password, and its query. A query with a space in it goes on at the next "&".
+_URL_SECRETS = re.compile(r"""(?<=://)[^\s/]*@|(?<=\S)(\?|&(?=[\w.-]+=))\S*[^\s'",):>]""")
 
 
 def classify(exc: BaseException) -> SkillError | None:
-    """Make the error for a client's or an SDK's exception, or give None for any other."""
-    if (response := _response_in(exc)) is not None:
-        if status_of(response) < 400:
-            return None
+    """Return the error for a client's or an SDK's exception, or None for any other."""
+    error: SkillError | None
+    if (response := _failed_response(exc)) is not None:
         error = read_error(response)
-        proven = not may_have_run_before_raising(exc)
-    elif answered := sdk_error(exc):
-        error, proven = answered, False  # an SDK may have retried by itself
-    elif failure := _failure(exc):
-        error = _transport_error(failure, exc)
-        proven = (
-            failure is _Failure.NO_CONNECTION
-            and not is_a(exc, *_SDK_FAILURES)
-            and was_only_request(exc)
-        )
+        error.headers = (*_wait((response.headers or {}).get("retry-after-ms")), *error.headers)
     else:
-        return None
-    if not proven:
-        limit_repeat(error, Repeat.IF_IDEMPOTENT)
-    error.__cause__ = exc
+        error = _error_event(exc) or _rpc_error(exc) or _transport_error(exc)
+    if error:
+        error.__cause__ = exc
     return error
+
+
+def may_have_run(exc: BaseException) -> bool:
+    """Return whether the call may have run the skill, though `classify` would allow a retry."""
+    if class_names(exc)[0].partition(".")[0] not in _CLIENTS:
+        return True  # an SDK may have retried by itself
+    if _failed_response(exc) is not None:
+        return may_have_run_before_raising(exc)
+    return not (_failure(exc) is _Failure.NO_CONNECTION and was_only_request(exc))
+
+
+def hide_url_secrets(exc: BaseException) -> None:
+    """Take the credentials and query out of the URLs that a client's traceback would print."""
+    chain: list[Any] = [held for each in chain_of(exc) for held in held_exceptions(each)]
+    packages = {name.partition(".")[0] for each in chain for name in class_names(each)}
+    if packages.isdisjoint((*_CLIENTS, "botocore")) and not any(map(_holds_response, chain)):
+        return
+    for each in (each for each in chain if not isinstance(each, SkillError)):
+        with suppress(Exception):  # an exception that cannot be changed must still be raised
+            if is_a(each, "aiohttp.InvalidURL"):
+                each.__init__(_URL_SECRETS.sub("", str(each.url)), each.description)
+            elif is_a(each, "aiohttp.ClientResponseError"):
+                url = each.request_info.real_url.with_user(None).with_query(None)
+                each.request_info = each.request_info._replace(real_url=url)
+            each.args = [_URL_SECRETS.sub("", a) if isinstance(a, str) else a for a in each.args]
 
 
 def held_exceptions(exc: BaseException) -> Iterator[BaseException]:
@@ -109,15 +154,57 @@ def held_exceptions(exc: BaseException) -> Iterator[BaseException]:
                 work.append(vars(held)["kwargs"].get("error"))
 
 
-def _response_in(exc: Any) -> Any:
-    """Find the response behind a client's `raise_for_status()`."""
-    if is_a(exc, "httpx.HTTPStatusError", "httpx2.HTTPStatusError", "requests.HTTPError"):
-        return exc.response
+def _holds_response(exc: BaseException) -> bool:
+    return is_a(getattr(exc, "response", None), *_RESPONSES)
+
+
+def _failed_response(exc: Any) -> Any:
+    """Return the HTTP client's response that an exception is or holds, if it is an error."""
     if is_a(exc, "aiohttp.ClientResponseError"):
         # aiohttp also raises this, with a made-up 400, for a reply that is not HTTP.
         genuine = exc.status >= 400 and not is_a(exc.__cause__, "aiohttp.HttpProcessingError")
         return exc if genuine else None
-    return exc if is_a(exc, "urllib.HTTPError") else None
+    response = exc.response if _holds_response(exc) else exc
+    return response if is_a(response, *_RESPONSES) and status_of(response) >= 400 else None
+
+
+def _error_event(exc: Any) -> SkillError | None:
+    """Return the error for an envelope that an SDK met in the middle of an event stream."""
+    body = getattr(exc, "body", None)
+    if not (isinstance(body, Mapping) and is_a(vars(exc).get("request"), *_REQUESTS)):
+        return None
+    document = body if "error" in body else {"error": body}  # Anthropic's way, or OpenAI's
+    member = document["error"]
+    if not (isinstance(member, Mapping) and isinstance(code := member.get("code"), str) and code):
+        return None
+    # A code that we do not know says no more than a broken stream does.
+    error = read_envelope(document, 500 if code == SkillError.code else 502)
+    mark_received(error, "an error event in a stream", exc)
+    return error
+
+
+def _rpc_error(exc: Any) -> SkillError | None:
+    """Return the error for a reply that boto3 or grpc raised. Theirs hold no client's response."""
+    if is_a(exc, "boto3.S3UploadFailedError"):  # boto3 raises it while handling the reply
+        return _rpc_error(exc.__context__)
+    if is_a(exc, "botocore.ClientError"):
+        reply = exc.response.get("ResponseMetadata", {})
+        code = str(exc.response.get("Error", {}).get("Code"))
+        statuses = (status for codes, status in _AWS_STATUSES.items() if re.fullmatch(codes, code))
+        status = next(statuses, reply.get("HTTPStatusCode", 0))
+        return parse_error(status, None, reply.get("HTTPHeaders"))
+    if is_a(exc, "grpc.RpcError") and hasattr(exc, "code"):
+        pushback = dict(list(exc.trailing_metadata() or ())).get("grpc-retry-pushback-ms")
+        # By gRPC's rule, a pushback that is negative or no number means "do not retry".
+        headers = () if pushback is None else _wait(pushback) or ((SHOULD_RETRY, "false"),)
+        return parse_error(_GRPC_STATUSES.get(exc.code().name, 400), None, headers)
+    return None
+
+
+def _wait(milliseconds: str | None) -> tuple[tuple[str, str], ...]:
+    """Return a wait in milliseconds as a Retry-After header, or nothing if it is no number."""
+    whole = (milliseconds or "").partition(".")[0]
+    return (("Retry-After", f"{float(whole) / 1000:.3f}"),) if whole.isdecimal() else ()
 
 
 def _failure(exc: Any) -> _Failure | None:
@@ -147,56 +234,16 @@ def _by_class(exc: Any) -> _Failure | None:
     return next((_FAILURES[name] for name in names if name in _FAILURES), None)
 
 
-def _transport_error(failure: _Failure, exc: BaseException) -> SkillError:
+def _transport_error(exc: BaseException) -> SkillError | None:
+    if (failure := _failure(exc)) is None:
+        return None
     error: SkillError
     if failure is _Failure.TIMEOUT:
         error = ExecutionTimeoutError(failure.value)
     else:
         error = EndpointUnreachableError(reason=failure.value)
-    error.retry = None  # the default hint is a provider's word, and no provider has spoken
+    error.retry = None  # the default hint is a provider's invitation, and none has answered
     if failure is _Failure.CERTIFICATE:
-        limit_repeat(error, Repeat.NEVER)
+        set_level(error, Level.NEVER)
     mark_received(error, f"{failure.value.lower()} ({type(exc).__name__})", exc)
     return error
-
-
-# The status and the wait that an SDK's exception stands for.
-
-
-# The HTTP status that gRPC's own documentation gives each code that is the server's failure.
-_GRPC_STATUSES = {
-    "RESOURCE_EXHAUSTED": 429,
-    "UNKNOWN": 500,
-    "INTERNAL": 500,
-    "DATA_LOSS": 500,
-    "UNAVAILABLE": 503,
-    "DEADLINE_EXCEEDED": 504,
-}
-# Most of AWS's services throttle with a 400, whose code holds one of these.
-_AWS_THROTTLING = ("Throttl", "TooManyRequests", "ThroughputExceeded", "RequestLimitExceeded")
-
-
-def sdk_error(exc: Any) -> SkillError | None:
-    """Make the error for an answer that openai, anthropic, boto3 or grpc raised."""
-    if is_a(exc, "openai.APIStatusError", "anthropic.APIStatusError") and exc.status_code >= 400:
-        error = read_error(exc.response)
-        error.headers = (*_wait(exc.response.headers.get("retry-after-ms")), *error.headers)
-        return error
-    if is_a(exc, "boto3.S3UploadFailedError"):  # boto3 raises it while handling the answer
-        return sdk_error(exc.__context__)
-    if is_a(exc, "botocore.ClientError"):
-        answer = exc.response.get("ResponseMetadata", {})
-        code = str(exc.response.get("Error", {}).get("Code"))
-        throttled = any(word in code for word in _AWS_THROTTLING)
-        status = 429 if throttled else answer.get("HTTPStatusCode", 0)
-        return parse_error(status, None, answer.get("HTTPHeaders"))
-    if is_a(exc, "grpc.RpcError") and hasattr(exc, "code"):
-        pushback = dict(list(exc.trailing_metadata() or ())).get("grpc-retry-pushback-ms")
-        return parse_error(_GRPC_STATUSES.get(exc.code().name, 400), None, _wait(pushback))
-    return None
-
-
-def _wait(milliseconds: str | None) -> tuple[tuple[str, str], ...]:
-    """Write a wait in milliseconds as a Retry-After header."""
-    whole = (milliseconds or "").partition(".")[0]
-    return (("Retry-After", f"{float(whole) / 1000:.3f}"),) if whole.isdecimal() else ()

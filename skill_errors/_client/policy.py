@@ -9,23 +9,26 @@ from typing import TypeVar
 
 from skill_errors._core.deadline import deadline_ends
 from skill_errors._core.errors import SkillError
-from skill_errors._core.introspection import frames_of
 from skill_errors._core.options import read_callback
 from skill_errors._core.retry import (
-    Repeat,
+    Level,
     Retry,
     check_idempotent,
     check_number,
-    limit_repeat,
-    repeat_of,
+    level_of,
+    restrict,
     retry_after_ms,
+    whole_seconds,
+    withhold,
 )
 
-from .exceptions import classify
+from .exceptions import classify, may_have_run
 from .resending import may_have_run_before_raising, rewind, status_of
 from .responses import aread_error, read_error
 
 Response = TypeVar("Response")
+
+_GAVE_UP = "_skill_errors_gave_up"  # marks an error that a policy has raised
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -76,13 +79,14 @@ class RetryPolicy:
             left_ms: The time to your deadline.
             chance: A number from 0 to 1, which picks the jitter.
         """
+        error = restrict(error)
         hint = error.retry or Retry()
-        needed = Repeat.IF_IDEMPOTENT if self.idempotent else Repeat.YES
+        needed = Level.IF_IDEMPOTENT if self.idempotent else Level.ALWAYS
         # A withheld hint has 0 attempts, which leaves the number to us.
-        if repeat_of(error) < needed or n > min(hint.max_attempts or math.inf, self.max_retries):
+        if level_of(error) < needed or n > min(hint.max_attempts or math.inf, self.max_retries):
             return None
         first, least = hint.suggested_delay_ms, retry_after_ms(error.headers) or 0
-        if first is not None and least == math.ceil(first / 1000) * 1000:
+        if first is not None and least == whole_seconds(hint) * 1000:
             least = 0  # the header is just the hint, rounded up to whole seconds
         if max(first or 0, least) > self.max_delay_ms:
             return None
@@ -104,18 +108,16 @@ class RetryPolicy:
         """
         started, n = time.monotonic(), 0
         while True:
+            n += 1
             try:
                 response = send()
             except Exception as exc:
-                if (error := _error_in(exc)) is None:
-                    raise
-                outcome: object = exc
+                seconds = self._pause(_error_in(exc), exc, n, started)
             else:
                 if status_of(response) < 400:
                     return response
-                error, outcome = read_error(response), response
-            n += 1
-            time.sleep(self._pause(error, outcome, n, started))
+                seconds = self._pause(read_error(response), response, n, started)
+            time.sleep(seconds)
 
     async def acall(self, send: Callable[[], Awaitable[Response]]) -> Response:
         """Do as `call` does, with httpx, httpx2 or aiohttp."""
@@ -123,42 +125,50 @@ class RetryPolicy:
 
         started, n = time.monotonic(), 0
         while True:
+            n += 1
             try:
                 response = await send()
             except Exception as exc:
-                if (error := _error_in(exc)) is None:
-                    raise
-                outcome: object = exc
+                seconds = self._pause(_error_in(exc), exc, n, started)
             else:
                 if status_of(response) < 400:
                     return response
-                error, outcome = await aread_error(response), response
-            n += 1
-            await asyncio.sleep(self._pause(error, outcome, n, started))
+                seconds = self._pause(await aread_error(response), response, n, started)
+            await asyncio.sleep(seconds)
 
-    def _pause(self, error: SkillError, outcome: object, n: int, started: float) -> float:
-        """Give the seconds to sleep before retry number `n`, or raise `error`."""
+    def _pause(self, error: SkillError | None, outcome: object, n: int, started: float) -> float:
+        """Return the seconds to sleep before retry number `n`, or raise `error`.
+
+        `outcome` is the call's response or exception. An exception with no `error` is raised on.
+        """
+        if error is None:
+            raise
         ends = deadline_ends()
         if self.deadline_ms is not None:
             ends = min(ends, started + self.deadline_ms / 1000)
         left_ms = (ends - time.monotonic()) * 1000
         delay = self.delay_ms(error, n, left_ms=left_ms, chance=random.random())
-        if delay is None or not rewind(outcome):
+        if delay is not None and rewind(outcome):
+            if self.on_retry is not None:
+                self.on_retry(error, n, delay)
+            if time.monotonic() + delay / 1000 < ends:  # or else the callback used the time up
+                return delay / 1000
+        vars(error)[_GAVE_UP] = True
+        try:
             raise error
-        if self.on_retry is not None:
-            self.on_retry(error, n, delay)
-            if time.monotonic() + delay / 1000 >= ends:  # the callback used the time up
-                raise error
-        return delay / 1000
+        finally:
+            del error, outcome  # the traceback holds this frame, and would make a cycle
 
 
 def _error_in(exc: Exception) -> SkillError | None:
+    """Return the failure that `send` raised, or None if it is not another service's."""
     if not isinstance(exc, SkillError):
-        return classify(exc)
-    if exc._origin == "settled":  # deadline or upstream made it for our own caller
+        if (error := classify(exc)) and may_have_run(exc):
+            withhold(error)
+        return error
+    if exc._origin == "library":  # deadline or upstream made it for our own caller
         return None
     # If an inner policy gave up, as on a poll, the function has made more than one request.
-    nested = any(f.f_code is RetryPolicy._pause.__code__ for f in frames_of(exc))
-    if nested or may_have_run_before_raising(exc):  # the latter, if a response hook raised it
-        limit_repeat(exc, Repeat.IF_IDEMPOTENT)
+    if _GAVE_UP in vars(exc) or may_have_run_before_raising(exc):  # a response hook may raise it
+        withhold(exc)
     return exc

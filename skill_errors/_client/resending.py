@@ -17,7 +17,8 @@ Earlier = list[int | None]  # the status of each earlier request, or None if it 
 _MAY_FOLLOW_WORK = (301, 302, 303, None)
 # Code that may stand inside a client without repeating its request.
 _BYSTANDERS = ("contextlib", "opentelemetry", "sentry_sdk", "ddtrace", "newrelic")
-_RETRYING = ("tenacity", "stamina", "backoff", "retry", "retrying", "aiohttp_retry")
+# The code of libraries that repeat calls. It is named exactly, as a user's module may be `retry`.
+_RETRYING = ("tenacity.", "stamina._", "backoff._", "retry.api.", "retrying.call", "aiohttp_retry.")
 
 
 def was_only_request(exc: BaseException) -> bool:
@@ -29,7 +30,7 @@ def was_only_request(exc: BaseException) -> bool:
         and _earlier_requests(client, inside, exc) == []
         # A transport, adapter or middleware of someone else's may have tried before.
         and all(package_of(frame) in (client, *_BYSTANDERS) for frame in inside)
-        and not any(package_of(frame) in _RETRYING for frame in frames)
+        and not any(map(_repeats_calls, frames))
     )
 
 
@@ -44,7 +45,7 @@ def may_have_run_before(response: Any) -> bool:
 def may_have_run_before_raising(exc: BaseException) -> bool:
     """Tell the same of a status that was raised inside a client, before it filled in `history`."""
     frames = frames_of(exc)
-    if any(package_of(frame) in _RETRYING for frame in frames):
+    if any(map(_repeats_calls, frames)):
         return True
     # The caller's own raise_for_status() comes after the client is done.
     working = [frame for frame in frames if frame.f_code.co_name != "raise_for_status"]
@@ -63,6 +64,10 @@ def status_of(response: Any) -> int:
             "(call is for sync clients, and acall for async ones)"
         )
     return status
+
+
+def _repeats_calls(frame: FrameType) -> bool:
+    return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}".startswith(_RETRYING)
 
 
 def _inside_client(frames: Frames) -> tuple[str | None, Frames]:
@@ -153,6 +158,9 @@ def _source(request: Any) -> Any:
         return request.body
     if not is_a(request, "httpx.Request", "httpx2.Request"):
         return None
-    if type(request.stream).__name__ in ("ByteStream", "MultipartStream"):  # these start afresh
+    kind = type(request.stream).__name__
+    # These start afresh. But an `Auth` that reads a chunked body leaves a spent iterator's bytes.
+    is_chunked = "Transfer-Encoding" in request.headers
+    if kind == "MultipartStream" or (kind == "ByteStream" and not is_chunked):
         return None
     return getattr(request.stream, "_stream", request.stream)

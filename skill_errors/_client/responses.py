@@ -11,14 +11,7 @@ from skill_errors._core.errors import SkillError, error_for
 from skill_errors._core.headers import Headers, listed
 from skill_errors._core.introspection import is_a
 from skill_errors._core.redaction import public_url
-from skill_errors._core.retry import (
-    FINAL_CODES,
-    RETRYABLE_CODES,
-    Repeat,
-    limit_repeat,
-    repeat_by_status,
-    set_repeat,
-)
+from skill_errors._core.retry import SHOULD_RETRY, follow_status, withhold
 from skill_errors._core.status import code_for
 
 from .resending import may_have_run_before, may_have_run_before_raising, status_of
@@ -32,7 +25,8 @@ _URL_PLACES: tuple[Callable[[Any], object], ...] = (
     lambda exc: f"//{exc.host}",  # aiohttp's failure to connect
     lambda exc: exc.kwargs["endpoint_url"],  # boto3
 )
-_KEPT_HEADERS = ("retry-after", "www-authenticate", "allow")  # the ones that help to recover
+# These help a caller to recover.
+_KEPT_HEADERS = ("retry-after", SHOULD_RETRY, "www-authenticate", "allow")
 
 
 def parse_error(
@@ -77,24 +71,21 @@ def raise_for_error(response: Any) -> None:
 def read_envelope(
     document: Any, status: int, headers: tuple[tuple[str, str], ...] = ()
 ) -> SkillError:
-    """Read an envelope. Where it is absent or says nothing of a retry, `status` speaks for it."""
+    """Return the error in a document. Without an envelope or a hint, `status` decides."""
     try:
-        error = SkillError.from_dict(document)
-        # Other APIs send {"error": {"code": ...}} too, with codes that tell us nothing.
-        speaks = error.retry is not None or error.code in (*FINAL_CODES, *RETRYABLE_CODES)
+        error, is_envelope = SkillError.from_dict(document), True
     except ValueError:
-        error, speaks = error_for(code_for(status), None), False
-        error.status, error.retry = status, None
+        error, is_envelope = error_for(code_for(status), None), False
+        error.status = status
     error.headers = headers
-    if not speaks:
-        set_repeat(error, repeat_by_status(status, headers))
+    follow_status(error, status, is_envelope)
     return error
 
 
 def mark_received(error: SkillError, kind: str, source: object = None) -> None:
     """Mark an error as another service's. `source` is a response or an exception of a client."""
     host = None if source is None else _host(source)
-    error._origin = "received"
+    error._origin = "service"
     error._summary = f"{kind}, at {host!a}" if host else kind
 
 
@@ -151,7 +142,7 @@ def _parse(response: Any, body: bytearray) -> SkillError:
     if may_have_run_before(response) or (
         isinstance(response, BaseException) and may_have_run_before_raising(response)
     ):
-        limit_repeat(error, Repeat.IF_IDEMPOTENT)
+        withhold(error)
     mark_received(error, error._summary, response)
     return error
 
@@ -194,9 +185,9 @@ def raise_for_failure(document: object) -> None:
     error = read_envelope(document, 504 if ending == "timeout" else 500)
     text = member.get("message") if isinstance(member, Mapping) else member
     if text and isinstance(text, str):
-        error.message, error.args = text, (text,)
+        error.message = text
     if ending in ("accepted", "running", "completed"):  # the error may be an earlier attempt's
-        limit_repeat(error, Repeat.IF_IDEMPOTENT)
+        withhold(error)
     if (execution_id := document.get("execution_id")) is not None:
         error.details["execution_id"] = execution_id
     mark_received(error, f"an execution ended as {'timeout' if ending == 'timeout' else 'failed'}")

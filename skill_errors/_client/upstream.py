@@ -1,79 +1,78 @@
 """Calls from a provider to the services that it depends on."""
 
-import copy
-from types import TracebackType
-
-from skill_errors._core.deadline import Block, declaration, expired_deadline, replace_leaves
+from skill_errors._core.deadline import ban_retries, expired_deadline, retries_are_banned
 from skill_errors._core.errors import SkillError
+from skill_errors._core.introspection import raise_instead
 from skill_errors._core.responder import is_outage, relay
-from skill_errors._core.retry import Retry, limit_repeat, repeat_of
+from skill_errors._core.retry import Retry, banned, check_hint, copy_of, restrict
 
-from .exceptions import classify, held_exceptions
+from .exceptions import classify, held_exceptions, hide_url_secrets
 
 
 class upstream:  # noqa: N801 - named as contextlib names its managers
-    """Turn the failure of another service, inside a `with` block, into our own 502 or 504.
+    """A `with` block that turns another service's failure into our own 502 or 504.
 
     The failure is logged under an `error_id`, and nothing of the service's URL or text is sent.
-    Its other refusals, such as a 401, are our own bug, and so a crash.
+    The service's other refusals, such as a 401, are our own bug, and so a crash. A `SkillError`
+    that you raise in the block counts as the service's failure if its status is 408, 429 or 5xx.
+    Any other is sent as it is.
 
     Args:
-        idempotent: Declares the whole handler safe to repeat, so that the error invites a retry.
-            Where `deadline` and `upstream` are nested, the outermost decides.
-        retry: Declares the same, with a hint of your own. `Retry(max_attempts=0)` forbids a
-            retry instead, at any depth.
+        retry: `Retry(max_attempts=0)` forbids a retry of whatever leaves this block, or leaves a
+            `deadline` around it later. No other hint is taken: only the view can invite a retry.
 
     Raises:
         ExecutionTimeoutError: The service timed out.
         EndpointUnreachableError: The service could not be reached, was busy, or failed.
+        TypeError, ValueError: `retry` does not forbid a retry.
     """
 
-    __slots__ = ("_blocks", "_declared")
+    __slots__ = ("_bans",)
 
-    def __init__(self, *, idempotent: bool = False, retry: Retry | None = None) -> None:
-        self._declared = declaration(idempotent, retry)
-        self._blocks: list[Block] = []  # several tasks may be inside one instance
+    def __init__(self, *, retry: Retry | None = None) -> None:
+        if retry is not None and check_hint(retry).max_attempts != 0:
+            raise ValueError(
+                "upstream takes only retry=Retry(max_attempts=0). "
+                "To invite a retry, put @deadline(ms=..., retry=...) on the view."
+            )
+        self._bans = retry is not None
 
     def __enter__(self) -> None:
-        self._blocks.append(Block(self._declared))
+        if self._bans:
+            ban_retries()
 
-    def __exit__(
-        self, kind: object, exc: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        block = Block.innermost()
-        if block is None or block not in self._blocks:  # a generator, resumed in another thread
-            block = self._blocks[-1]
-        self._blocks.remove(block)
-        block.leave()
-        if exc is not None:
-            ours = replace_leaves(exc, lambda leaf: block.decide(_for_our_caller(leaf, block)))
-            if ours is not exc:
-                raise ours from exc
+    def __exit__(self, kind: object, exc: BaseException | None, traceback: object) -> None:
+        if isinstance(exc, Exception):
+            hide_url_secrets(exc)
+            raise_instead(exc, self._replace, exc)
+
+    def _replace(self, exc: BaseException) -> BaseException:
+        ours = _for_our_caller(exc)
+        return banned(ours) if self._bans or (ours is not exc and retries_are_banned()) else ours
 
 
-def _for_our_caller(exc: BaseException, block: Block) -> BaseException:
-    received = _error_behind(exc)
-    if received is None:
+def _for_our_caller(exc: BaseException) -> BaseException:
+    failure = _error_behind(exc)
+    if failure is None or (failure is exc and failure._origin == "library"):
         return exc
-    if received._origin == "settled":
-        return exc if received is exc else copy.copy(received)
-    if is_outage(received):
-        error = relay(received, block.declared)
+    if failure._origin == "library":
+        return restrict(copy_of(failure), exc)
+    if is_outage(failure):
+        error = restrict(relay(failure), exc)
         # A client that was given remaining_ms() has only noticed our own deadline for us.
         if (error.status == 504 or _timed_out(exc)) and (late := expired_deadline()):
             late.details["error_id"] = error.details["error_id"]
-            limit_repeat(late, repeat_of(error))
-            return late
+            return restrict(late, error)
         return error
-    if received is exc and received._origin == "raised":
-        received = copy.copy(received)  # the instance may be shared with other requests
-        received._origin = "received"
-        return received
+    if failure is exc and failure._origin == "document":
+        failure = copy_of(failure)
+        failure._origin = "service"
+        return failure
     return exc
 
 
 def _error_behind(exc: BaseException | None) -> SkillError | None:
-    """Find the failure that `exc` is, or that it was explicitly raised `from`."""
+    """Return the failure that `exc` is, or that it was explicitly raised `from`."""
     seen = set()
     while isinstance(exc, Exception) and id(exc) not in seen:
         seen.add(id(exc))

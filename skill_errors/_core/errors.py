@@ -2,24 +2,32 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from types import MappingProxyType
-from typing import Any, Literal, TypedDict, Unpack, cast
+from typing import Any, Never, TypedDict, TypeVar, Unpack, cast
 
 from .encoding import plain
 from .headers import Headers, pairs
 from .redaction import public_url
 from .retry import (
-    FORMAT,
-    Repeat,
+    TIMEOUT_HINT,
+    UNREACHABLE_HINT,
+    HintedError,
+    Level,
     Retry,
     complete,
-    hint_from_header,
-    limit_repeat,
+    follow_retry_after,
+    level_of,
     read_hint,
-    repeat_of,
-    upgrade_format_1,
+    restrict,
+    stored_state,
+    upgrade,
+    withhold_by_default,
 )
 from .status import ROWS, code_for, message_for, status_for
 from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
+
+Error = TypeVar("Error", bound="SkillError")
+
+_PICKLE_FORMAT = 3  # format 1, of release 0.1.0, has no number in it
 
 
 class ErrorOptions(TypedDict, total=False):
@@ -40,7 +48,7 @@ def _check_status(cls: type["SkillError"], status: object, allowed: Collection[i
         )
 
 
-class SkillError(Exception):
+class SkillError(HintedError):
     """A failure that leaves as the protocol's envelope.
 
     For a code of your own, subclass this and set `code` and `status`. The class attributes
@@ -49,9 +57,9 @@ class SkillError(Exception):
     Args:
         message: A sentence for the caller. It is sent as it is.
         details: More for the caller. These too are sent as they are, so keep secrets out.
-        retry: Your word that repeating the call is safe, and how soon.
+        retry: A hint, which tells the consumer that repeating the call is safe, and how soon.
         status: The other status, for a code that has two.
-        headers: Headers for the response.
+        headers: Headers for the response. A Retry-After on a 429 or a 5xx is a hint too.
 
     Raises:
         TypeError, ValueError: An argument is wrong.
@@ -64,11 +72,7 @@ class SkillError(Exception):
     retry: Retry | None = None
     headers: tuple[tuple[str, str], ...] = ()
 
-    # An error is "received" from another service, or "settled" if we made it for our own caller.
-    _origin: Literal["raised", "received", "settled"] = "raised"
-    # Only for relaying a received error: our words for the log, and the handler's declaration.
-    _summary = "it raised a protocol error"
-    _declared: Retry | None = None
+    _summary = "it raised a protocol error"  # what to log if this is an upstream's failure
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -86,7 +90,7 @@ class SkillError(Exception):
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         details: Mapping[str, Any] | None = None,
         retry: Retry | None = None,
         status: int | None = None,
@@ -96,7 +100,6 @@ class SkillError(Exception):
             if not isinstance(message, str) and type(message).__str__ is object.__str__:
                 raise TypeError(f"message must be text, not {type(message).__name__}")
             self.message = str(message)
-        self.args = (self.message,)
         self.details = {} if details is None else {**details}
         if retry is not None:
             self.retry = complete(retry, self.retry)
@@ -105,34 +108,73 @@ class SkillError(Exception):
             self.status = int(status)
         if headers:
             self.headers = pairs(headers)
+        if self.headers:
+            follow_retry_after(self)
+        if stored:
+            self._restore(*stored)
 
     def __str__(self) -> str:
         error_id = self.details.get("error_id")
         return self.message if error_id is None else f"{self.message} (error_id {error_id})"
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.message!r})"
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        """The message, followed by the rest of the error as JSON data if there is more to it.
+
+        Celery rebuilds an exception as `type(error)(*error.args)`. From the message alone, that
+        would make a withheld hint an invitation. A subclass with its own constructor keeps the
+        arguments of that constructor.
+        """
+        if type(self).__init__.__module__ != __name__:
+            return super().args
+        state = stored_state(self)
+        if not state.get("details") and state.keys() <= {"message", "details"}:
+            return (self.message,)
+        return self.message, {"skill_error": plain(state)}
+
+    @args.setter
+    def args(self, args: tuple[Any, ...]) -> None:
+        BaseException.__init__(self, *args)
+
+    def _restore(self, *stored: Any) -> None:
+        """Take back the attributes that `args` holds."""
+        match stored:
+            case [{"skill_error": dict(state)}]:
+                vars(self).update(state)
+                self.headers = pairs(self.headers)
+                if "retry" in state:
+                    self.retry = state["retry"] and Retry(**state["retry"])
+            case _:
+                raise TypeError(f"{type(self).__name__} takes only its message by position")
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Exception's own way calls the constructor, whose keywords it does not know.
-        return _blank, (type(self), *self.args), vars(self) | {"_format": FORMAT}
+        state = stored_state(self) | {"_format": _PICKLE_FORMAT}
+        return _blank, (type(self), *plain(super().args)), state
 
     def __setstate__(self, state: dict[str, Any] | None) -> None:
         vars(self).update(state or {})
-        if vars(self).pop("_format", 1) == 1:
-            upgrade_format_1(self)
+        if (stored_format := vars(self).pop("_format", 1)) < _PICKLE_FORMAT:
+            upgrade(self, stored_format)
 
     @property
     def retryable(self) -> bool:
         """Whether a consumer may repeat the call, even if the call is not idempotent."""
-        return repeat_of(self) is Repeat.YES
+        return level_of(restrict(self)) is Level.ALWAYS
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the envelope, in JSON's own types."""
-        return cast(dict[str, Any], plain({"error": error_member(self)}))
+        """Return the envelope, in JSON's own types."""
+        return cast(dict[str, Any], plain({"error": error_member(restrict(self))}))
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> "SkillError":
         """Read an envelope of either edition, or a failed execution's status document.
 
-        The error counts as your own, so a handler that raises it sends it as it is.
+        The error counts as your own, so a view that raises it sends it as it is. For another
+        service's envelope, use `skill_errors.client.raise_for_failure`.
 
         Args:
             document: Parsed JSON with an `error` member.
@@ -150,7 +192,7 @@ class SkillError(Exception):
         error = error_for(code, message if isinstance(message, str) else None, cls)
         error.details = _read_details(member.get("details"))
         error.retry = read_hint(member.get("retry"))
-        return error
+        return from_document(error)
 
 
 class SkillValidationError(SkillError):
@@ -167,11 +209,11 @@ class SkillValidationError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         violations: Iterable[Violation] | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, **options)
+        super().__init__(message, *stored, **options)
         if violations is not None:
             self.details |= hand_made_details(violations)
 
@@ -201,14 +243,14 @@ class AuthRequiredError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         required_auth_type: str | None = None,
         authorization_url: str | None = None,
         scopes: Collection[str] | None = None,
         header: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, **options)
+        super().__init__(message, *stored, **options)
         if required_auth_type is not None:
             self.details["required_auth_type"] = required_auth_type
         if authorization_url is not None:
@@ -234,12 +276,12 @@ class PermissionDeniedError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         required_scopes: Collection[str] | None = None,
         current_scopes: Collection[str] | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, **options)
+        super().__init__(message, *stored, **options)
         if required_scopes is not None:
             self.details["required_scopes"] = _scopes(required_scopes)
         if current_scopes is not None:
@@ -260,13 +302,13 @@ class SkillNotFoundError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         skill_id: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
         if message is None and skill_id is not None and self.message is SkillNotFoundError.message:
             message = f"Skill '{skill_id}' was not found"
-        super().__init__(message, **options)
+        super().__init__(message, *stored, **options)
         if skill_id is not None:
             self.details["skill_id"] = skill_id
 
@@ -284,19 +326,19 @@ class ExecutionTimeoutError(SkillError):
     code = "EXECUTION_TIMEOUT"
     status = 504
     message = "Skill execution exceeded the configured timeout"
-    retry: Retry | None = Retry(suggested_delay_ms=5000, max_attempts=3)
+    retry: Retry | None = TIMEOUT_HINT
 
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         timeout_ms: float | None = None,
         elapsed_ms: float | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
         if message is None and timeout_ms and self.message is ExecutionTimeoutError.message:
             message = f"{self.message} of {timeout_ms}ms"
-        super().__init__(message, **options)
+        super().__init__(message, *stored, **options)
         if timeout_ms is not None:
             self.details["timeout_ms"] = timeout_ms
         if elapsed_ms is not None:
@@ -316,17 +358,17 @@ class EndpointUnreachableError(SkillError):
     code = "ENDPOINT_UNREACHABLE"
     status = 503
     message = "Failed to connect to skill endpoint"
-    retry: Retry | None = Retry(suggested_delay_ms=2000, max_attempts=5)
+    retry: Retry | None = UNREACHABLE_HINT
 
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         endpoint_url: str | None = None,
         reason: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, **options)
+        super().__init__(message, *stored, **options)
         if endpoint_url is not None:
             self.details["endpoint_url"] = public_url(str(endpoint_url))
         if reason is not None:
@@ -349,7 +391,7 @@ class VersionIncompatibleError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *,
+        *stored: Never,
         descriptor_version: str | None = None,
         consumer_supported_range: str | None = None,
         upgrade_url: str | None = None,
@@ -363,7 +405,7 @@ class VersionIncompatibleError(SkillError):
                 message += f" with consumer version {consumer_supported_range}".replace(
                     ".x.x", ".x"
                 )
-        super().__init__(message, **options)
+        super().__init__(message, *stored, **options)
         if descriptor_version is not None:
             self.details["descriptor_version"] = descriptor_version
         if consumer_supported_range is not None:
@@ -381,6 +423,12 @@ def error_for(code: str, message: str | None, wanted: type[SkillError] = SkillEr
     if error.code != code:
         error.code, error.status, error.message = code, status_for(code), message_for(code)
     SkillError.__init__(error, message)
+    return error
+
+
+def from_document(error: Error) -> Error:
+    """Mark an error as read from a document, which inside `upstream()` is the upstream's reply."""
+    error._origin = "document"
     return error
 
 
@@ -439,14 +487,15 @@ def http_error(
     if status < 400:
         return None
     detail = plain(detail)
-    error = error_for(code_for(status), detail if detail and isinstance(detail, str) else None)
+    usual = "Not found" if status == 404 else None  # what is missing need not be a skill
+    error = error_for(code_for(status), detail if detail and isinstance(detail, str) else usual)
     error.status = int(status)
     if isinstance(detail, dict | list):
         error.details = detail if isinstance(detail, dict) else {"errors": detail}
     if headers:
         error.headers = pairs(headers)
-    if hint := hint_from_header(status, error.headers):
-        error.retry = hint
-    elif error.retry:  # the code's default, though nobody said that a retry is safe
-        limit_repeat(error, Repeat.IF_IDEMPOTENT)
+    if status != 408:  # which invites no retry even with Retry-After
+        follow_retry_after(error)
+    if error.retry:
+        withhold_by_default(error)
     return error

@@ -50,6 +50,11 @@ def sendable(headers: Headers) -> list[tuple[str, str]]:
     return list(merged.values())
 
 
+def header_value(headers: Headers, name: str) -> str:
+    """Return the first value of the header with this lower-case name, or an empty string."""
+    return next((value.strip() for key, value in listed(headers) if key.lower() == name), "")
+
+
 def with_default(headers: list[tuple[str, str]], name: str, value: str) -> list[tuple[str, str]]:
     """Add a header, unless there is one of that name."""
     if any(given.lower() == name.lower() for given, _ in headers):

@@ -20,6 +20,8 @@ class Options(TypedDict, total=False):
         exceptions: Your exception classes, each with a function that gives its `SkillError`.
         auth: The descriptor's `auth` object, which tells a caller how to authenticate.
         edition: The edition of the protocol to write.
+        idempotent: True if every request is safe to repeat, or a function that returns True for
+            each request that is. It gets the same request as `on_error`.
         on_error: Called with the error, the exception and the request for each failure.
     """
 
@@ -27,6 +29,7 @@ class Options(TypedDict, total=False):
     exceptions: Mapping[Any, Callable[[Any], SkillError] | type[SkillError]] | None
     auth: "Mapping[str, Any] | Auth | None"
     edition: Literal["blueprint", "ssp-1.0"]
+    idempotent: bool | Callable[[Any], object] | None
     on_error: OnError | None
 
 

@@ -1,6 +1,5 @@
 """From an error to the status, headers and bytes that leave."""
 
-import math
 from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 from .encoding import encode, plain
 from .errors import SkillError, error_member
 from .headers import challenge, sendable, with_default
-from .retry import complete
+from .retry import SHOULD_RETRY, Level, complete, level_over_http, restrict, whole_seconds
 from .status import renamed_codes
 from .violation import MAX_BYTES
 
@@ -63,6 +62,11 @@ def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
     Raises:
         ValueError: The edition is unknown.
     """
+    return render_decided(restrict(error), edition)
+
+
+def render_decided(error: SkillError, edition: str) -> Rendered:
+    """Return the response for an error whose hint is final."""
     member = error_member(error)
     if edition != "blueprint":
         member["code"] = renamed_codes(edition).get(error.code, error.code)
@@ -70,9 +74,15 @@ def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
     if error.retry:
         hint = complete(error.retry, type(error).retry)
         member["retry"] = hint.to_dict()
-        if error.retryable:
-            seconds = math.ceil((hint.suggested_delay_ms or 0) / 1000)
-            extra = with_default(extra, "Retry-After", str(seconds))
+        level = level_over_http(error)
+        if level is not Level.IF_IDEMPOTENT:  # the hint has the wait, or forbids a retry
+            extra = [header for header in extra if header[0].lower() != "retry-after"]
+        if level is Level.ALWAYS:
+            extra.append(("Retry-After", str(whole_seconds(hint))))
+        elif hint.max_attempts == 0:
+            extra = with_default(extra, SHOULD_RETRY, "false")
+    elif error.status >= 500 and level_over_http(error) is Level.NEVER:
+        extra = with_default(extra, SHOULD_RETRY, "false")  # SDKs would repeat any 5xx
     if error.status == 401:
         usual = challenge(error.details.get("required_auth_type"), error.details.get("scopes"))
         extra = with_default(extra, "WWW-Authenticate", usual)

@@ -1,9 +1,10 @@
 """The object that adapters call: it decides what each exception becomes."""
 
-import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Unpack
 
+from .deadline import hint_of_view, retries_are_banned
 from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from .headers import challenge, listed, with_default
 from .log import log_failure, logger
@@ -16,8 +17,19 @@ from .options import (
     read_exceptions,
     read_paths,
 )
-from .render import Rendered, render
-from .retry import RETRYABLE_CODES, Repeat, Retry, complete, hint_from_header, repeat_of, set_repeat
+from .render import Rendered, render_decided
+from .retry import (
+    FINAL_CODES,
+    RETRYABLE_CODES,
+    Declarations,
+    Retry,
+    copy_of,
+    decide,
+    level_over_http,
+    restrict,
+    withhold_by_default,
+    withhold_for_upstream,
+)
 from .status import renamed_codes
 
 Translate = Callable[[Exception, Any], SkillError | None]
@@ -27,9 +39,11 @@ class Responder:
     """Turns exceptions into responses, under one application's options.
 
     Args:
-        translate: `translate(exception, request)` gives the error that one of the framework's
+        translate: `translate(exception, request)` returns the error that one of the framework's
             own exceptions stands for, or None.
-        path_of: Gives a request's path. By default the request is the path itself.
+        path_of: Returns a request's path. By default the request is the path itself.
+        views_of: Returns the view that the router chose for a request, in a list. For a
+            class-based view, add its method. Without this, no view counts as safe to repeat.
         options: See `Options`.
 
     Raises:
@@ -40,17 +54,22 @@ class Responder:
         self,
         translate: Translate | None = None,
         path_of: Callable[[Any], str] = str,
+        views_of: Callable[[Any], Iterable[object]] = lambda request: (),
         /,
         **options: Unpack[Options],
     ) -> None:
         check_names(options)
         self._translate = translate
         self._path_of = path_of
+        self._views_of = views_of
         self._prefixes = read_paths(options.get("paths"))
         self._converters = read_exceptions(options.get("exceptions"))
         self._auth = read_auth(options.get("auth"))
         self._edition = options.get("edition", "blueprint")
         renamed_codes(self._edition)  # refuses an unknown one
+        self._idempotent = options.get("idempotent")
+        if not isinstance(self._idempotent, bool):
+            read_callback("idempotent, if it is not True or False,", self._idempotent, "request")
         self._on_error: OnError | None = read_callback(
             "on_error", options.get("on_error"), "error, exc, request"
         )
@@ -92,29 +111,34 @@ class Responder:
     ) -> Rendered:
         """Log an unexpected exception under a new id, and render the 500 that has that id."""
         error_id = log_failure(f"Unhandled {type(exc).__name__}", exc if traceback else None)
-        rendered = self.render(SkillError(details={"error_id": error_id}), exc, request)
+        rendered = self._render(SkillError(details={"error_id": error_id}), exc, request)
         rendered.is_crash = True
         return rendered
 
     def resolve(self, exc: Exception, request: Any = "/") -> SkillError | None:
         """Give the error that `exc` stands for, or None if it is a crash or not ours."""
-        if isinstance(exc, SkillError) and exc._origin != "received" and not self._converters:
+        if isinstance(exc, SkillError) and exc._origin != "service" and not self._converters:
             return exc  # the usual case, without the work below
         errors = self._errors_in(exc, request)
         if errors is None:
             return None
         if len(errors) == 1:
-            return _as_ours(errors[0])
-        # A retry repeats every part of a group, so we send the first that allows the least.
-        return min(map(_as_ours, errors), key=repeat_of)
+            return errors[0]()
+        # A retry repeats every part of a group, so we send the least retryable error in it.
+        return min((make() for make in errors), key=level_over_http)
 
     def render(
         self, error: SkillError, exc: BaseException | None = None, request: Any = None
     ) -> Rendered:
-        """Render `error` under the options, and tell `on_error` of it."""
+        """Decide the error's retry hint, call `on_error`, and return the response."""
+        if error.code not in FINAL_CODES:
+            error = decide(error, exc, retries_are_banned(), partial(self._declared_hint, request))
+        return self._render(error, exc, request)
+
+    def _render(self, error: SkillError, exc: BaseException | None, request: Any) -> Rendered:
         if self._auth:
             error = self._with_auth(error)
-        rendered = render(error, edition=self._edition)
+        rendered = render_decided(error, self._edition)
         if self._on_error is not None:
             try:
                 self._on_error(error, exc, request)
@@ -122,32 +146,45 @@ class Responder:
                 logger.warning("The on_error function failed", exc_info=True)
         return rendered
 
-    def _errors_in(self, exc: Exception, request: Any) -> list[SkillError] | None:
-        """List the error for `exc`, or for each part of a group. One crash makes all a crash."""
-        error = self._convert(exc) if self._converters else None
-        if error is None and isinstance(exc, SkillError):
-            error = exc
-        if error is not None:
-            return [error] if error._origin != "received" or is_outage(error) else None
-        if isinstance(exc, ExceptionGroup):
-            parts = [self._errors_in(part, request) for part in exc.exceptions]
-            return None if None in parts else [error for part in parts for error in part or ()]
-        if self._translate and self.covers(request) and (error := self._translate(exc, request)):
-            return [error]
-        return None
+    def _declared_hint(self, request: Any, left: Declarations) -> Retry | None:
+        """Return a hint if the view or the `idempotent` option declares the request safe."""
+        try:
+            if hint := hint_of_view(partial(self._views_of, request), left):
+                return hint
+            answer = self._idempotent(request) if callable(self._idempotent) else self._idempotent
+        except Exception:
+            logger.warning("Could not tell whether the request is idempotent", exc_info=True)
+            return None
+        return Retry() if answer is True else None
+
+    def _errors_in(self, exc: Exception, request: Any) -> list[Callable[[], SkillError]] | None:
+        """Return a function that makes the error for `exc`, or one for each member of a group.
+
+        Making an error may log it, so none is made if a member turns out to be a crash.
+        """
+        mapped = self._convert(exc) if self._converters else None
+        error = mapped or (exc if isinstance(exc, SkillError) else None)
+        if error is None and isinstance(exc, ExceptionGroup):
+            members = [self._errors_in(member, request) for member in exc.exceptions]
+            return None if None in members else [make for each in members for make in each or ()]
+        if error is None and self._translate and self.covers(request):
+            error = self._translate(exc, request)
+        if error is None or (error._origin == "service" and not is_outage(error)):
+            return None
+        return [partial(_for_our_caller, error, exc, is_mapped=mapped is not None)]
 
     def _with_auth(self, error: SkillError) -> SkillError:
         """Add what the caller needs to get credentials that will do."""
         details = error.details
         if error.code == "AUTH_REQUIRED" and "required_auth_type" not in details:
-            error = copy.copy(error)  # the application may raise one instance again and again
+            error = copy_of(error)
             error.details = self._auth | details
         elif (
             error.status == 403
             and details.get("required_scopes")
             and self._auth["required_auth_type"] == "oauth2"
         ):
-            error = copy.copy(error)
+            error = copy_of(error)
             needed = challenge("oauth2", details["required_scopes"], "insufficient_scope")
             error.headers = tuple(with_default(listed(error.headers), "WWW-Authenticate", needed))
         return error
@@ -171,42 +208,30 @@ class Responder:
         return error
 
 
-def _as_ours(error: SkillError) -> SkillError:
-    return relay(error, error._declared) if error._origin == "received" else error
+def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> SkillError:
+    if error._origin == "service":
+        error = relay(error)
+    elif is_mapped and error is not exc:
+        withhold_by_default(error := copy_of(error))
+        if error.status >= 500 and "error_id" not in error.details:
+            error_id = log_failure(f"{type(exc).__name__} was mapped to {error.code}")
+            error.details = error.details | {"error_id": error_id}
+    return restrict(error, exc)
 
 
-# What another service's error becomes for our own caller, and the hint of an error that we make.
-#
-# A retry repeats the whole handler, and we cannot know what that has already done. So only the
-# provider's declaration invites one. A declaration is a `Retry`, or None if there is none.
+def is_outage(failure: SkillError) -> bool:
+    """Return whether another service has failed. If it has refused our call, the bug is ours."""
+    return failure.status in (408, 429) or failure.status >= 500 or failure.code in RETRYABLE_CODES
 
 
-def is_outage(received: SkillError) -> bool:
-    """Tell the other service's failure from our own mistake in calling it, which is a crash."""
-    status = received.status
-    return status in (408, 429) or status >= 500 or received.code in RETRYABLE_CODES
-
-
-def relay(received: SkillError, declared: Retry | None) -> SkillError:
-    """Log an outage, and make our own 502 or 504 for it. Nothing of its text is passed on."""
-    wait = hint_from_header(received.status, received.headers)
-    details = {"error_id": log_failure(f"An upstream failed: {received._summary}")}
+def relay(failure: SkillError) -> SkillError:
+    """Log another service's outage, and return our 502 or 504, which has nothing of its text."""
+    details = {"error_id": log_failure(f"An upstream failed: {failure._summary}")}
     error: SkillError
-    if received.status in (408, 504) or isinstance(received, ExecutionTimeoutError):
-        error = ExecutionTimeoutError("An upstream service timed out", details=details, retry=wait)
+    if failure.status in (408, 504) or isinstance(failure, ExecutionTimeoutError):
+        error = ExecutionTimeoutError("An upstream service timed out", details=details)
     else:
-        message = "An upstream service failed"
-        error = EndpointUnreachableError(message, status=502, details=details, retry=wait)
-    if received.retry and repeat_of(received) is Repeat.NEVER:  # repeating cannot help
-        set_repeat(error, Repeat.NEVER)
-    return settle(error, declared)
-
-
-def settle(error: SkillError, declared: Retry | None) -> SkillError:
-    """Give an error that we made the hint that the declaration allows. A ban is never lifted."""
-    error._origin = "settled"
-    if repeat_of(error) is not Repeat.NEVER:
-        set_repeat(error, Repeat.IF_IDEMPOTENT if declared is None else Repeat.YES)
-        if declared is not None:
-            error.retry = complete(declared, error.retry)
+        error = EndpointUnreachableError("An upstream service failed", status=502, details=details)
+    error._origin = "library"
+    withhold_for_upstream(error, restrict(failure))
     return error

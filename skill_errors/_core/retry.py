@@ -1,34 +1,66 @@
-"""Retry hints, and the rules for who may retry a failed call."""
+"""Retry hints, and every rule that changes one.
 
+A retry repeats the whole request, so it can charge a card twice. An error's hint therefore does
+one of three things:
+
+- It *invites* a retry: `max_attempts` is above 0. Only the application can ask for that.
+- It is *withheld*: `max_attempts` is 0, and `details.retry_if_idempotent` is true. The errors that
+  this library makes start out so, and only a consumer that knows its call to be safe retries them.
+- It *forbids* a retry: `max_attempts` is 0, and nobody retries.
+
+`decide` runs once, as the response is made. Nothing else turns a withheld hint into an invitation.
+"""
+
+import math
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Any, Literal, TypeVar
 
-LARGEST = 2**53 - 1  # the largest integer that every JSON reader keeps exact
+from .headers import header_value
+from .introspection import chain_of, leaves_of
 
+IF_IDEMPOTENT = "retry_if_idempotent"  # the member of `details` that marks a withheld hint
+# These codes are never retried, even with a hint.
+FINAL_CODES = frozenset(
+    (
+        "VALIDATION_ERROR",
+        "AUTH_REQUIRED",
+        "PERMISSION_DENIED",
+        "SKILL_NOT_FOUND",
+        "VERSION_INCOMPATIBLE",
+    )
+)
+RETRYABLE_CODES = ("EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE")  # these need no hint
+SHOULD_RETRY = "x-should-retry"  # the OpenAI and Anthropic clients obey this header
+
+_LARGEST = 2**53 - 1  # the largest integer that every JSON reader keeps exact
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
+
+# Attributes that `deadline` and `upstream` put on an exception as it leaves them.
+_DECLARED = "_skill_errors_declared"
+_BANNED = "_skill_errors_banned"
 
 
 def check_number(name: str, value: object, *, least: float = 0, whole: bool = False) -> None:
-    """Refuse an argument that is not a finite number of at least `least`."""
+    """Raise unless the argument is a finite number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, int | float) or (whole and value % 1):
         raise TypeError(f"{name} must be a {'whole ' if whole else ''}number, not {value!r}")
-    if not least <= value <= LARGEST:
+    if not least <= value <= _LARGEST:
         raise ValueError(f"{name} must be finite and at least {least}, not {value!r}")
 
 
 def check_idempotent(value: object) -> None:
-    """Refuse the likes of "false", which would count as true."""
+    """Raise unless the argument is a bool. The text "false" would count as true."""
     if type(value) is not bool:
         raise TypeError(f"idempotent must be True or False, not {value!r}")
 
 
 @dataclass(frozen=True, slots=True)
 class Retry:
-    """The provider's word that a call may be repeated.
+    """A retry hint, which tells the consumer that repeating the call is safe, and how soon.
 
     An error fills in a number that is left out.
 
@@ -51,23 +83,103 @@ class Retry:
             object.__setattr__(self, "max_attempts", int(self.max_attempts))  # JSON may say 3.0
 
     def to_dict(self) -> dict[str, float]:
-        """Give the wire form."""
+        """Return the envelope's `retry` member."""
         numbers = {"suggested_delay_ms": self.suggested_delay_ms, "max_attempts": self.max_attempts}
         return {name: number for name, number in numbers.items() if number is not None}
 
 
+TIMEOUT_HINT = Retry(suggested_delay_ms=5000, max_attempts=3)
+UNREACHABLE_HINT = Retry(suggested_delay_ms=2000, max_attempts=5)
 _USUAL = Retry(suggested_delay_ms=1000, max_attempts=3)
 
 
+class HintedError(Exception):
+    """The attributes of `SkillError` that the rules in this module read and change."""
+
+    code: str
+    status: int
+    details: dict[str, Any]
+    retry: Retry | None
+    headers: tuple[tuple[str, str], ...]
+
+    # Who made the error: the application's code; `from_dict` or a validation function, from a
+    # document; another service; or `deadline` or `upstream`, for our own caller.
+    _origin: Literal["application", "document", "service", "library"] = "application"
+    # The `max_attempts` to use if the withheld hint becomes an invitation.
+    _attempts: int | None = None
+
+
+Error = TypeVar("Error", bound=HintedError)
+# The hints of the running deadlines that are declared safe, by each `deadline` call's own key.
+Declarations = Mapping[object, Retry]
+
+
+# Reading hints
+
+
+class Level(IntEnum):
+    """Who may retry a failed call. A greater level allows more."""
+
+    NEVER = 0
+    IF_IDEMPOTENT = 1
+    ALWAYS = 2
+
+
+def level_of(error: HintedError) -> Level:
+    """Return who may retry. Only the envelope is read, so the answer survives a queue."""
+    if error.code in FINAL_CODES:
+        return Level.NEVER
+    if error.retry is None:
+        by_code = error.code in RETRYABLE_CODES or error.code == "TOO_MANY_REQUESTS"
+        return Level.ALWAYS if by_code else Level.NEVER
+    if error.retry.max_attempts != 0:
+        return Level.ALWAYS
+    return Level.IF_IDEMPOTENT if error.details.get(IF_IDEMPOTENT) is True else Level.NEVER
+
+
+def level_over_http(error: HintedError) -> Level:
+    """Return who may retry the error's response. Without a hint, its status and headers count."""
+    if error.retry is not None or error.code in FINAL_CODES:
+        return level_of(error)
+    if error.code in RETRYABLE_CODES and not _header_forbids(error):
+        return Level.ALWAYS
+    return _level_of_status(error, error.status)
+
+
+def _level_of_status(error: HintedError, status: int) -> Level:
+    if _header_forbids(error):
+        return Level.NEVER
+    if status == 429 or (status == 503 and retry_after_ms(error.headers) is not None):
+        return Level.ALWAYS
+    # A gateway that sends one of these cannot know whether the skill ran.
+    return Level.IF_IDEMPOTENT if status in (408, 502, 503, 504, 529) else Level.NEVER
+
+
+def _header_forbids(error: HintedError) -> bool:
+    return header_value(error.headers, SHOULD_RETRY).lower() == "false"
+
+
+def _is_forbidden(error: HintedError) -> bool:
+    """Return whether someone said not to retry, which is more than not inviting a retry."""
+    return _header_forbids(error) if error.retry is None else level_of(error) is Level.NEVER
+
+
+def _has_own_invitation(error: HintedError) -> bool:
+    """Return whether the hint invites a retry, and is not just the default for its code."""
+    hint = error.retry
+    is_default = hint is TIMEOUT_HINT or hint is UNREACHABLE_HINT
+    return hint is not None and not is_default and hint.max_attempts != 0
+
+
 def check_hint(hint: Retry) -> Retry:
-    """Refuse a `retry` argument of another type."""
+    """Return a `retry` argument, or raise if it has another type."""
     if not isinstance(hint, Retry):
         raise TypeError(f"retry must be a Retry, not {type(hint).__name__}")
     return hint
 
 
 def complete(hint: Retry, default: Retry | None) -> Retry:
-    """Fill in the numbers that `hint` lacks: a hint that we write has both."""
+    """Return `hint` with both numbers, taking those that it lacks from `default`."""
     delay, attempts = check_hint(hint).suggested_delay_ms, hint.max_attempts
     if delay is not None and attempts is not None:
         return hint
@@ -79,7 +191,7 @@ def complete(hint: Retry, default: Retry | None) -> Retry:
 
 
 def read_hint(member: object) -> Retry | None:
-    """Read a stranger's `retry` member, keeping only the numbers that make sense."""
+    """Return the hint in an envelope's `retry` member, without any number that makes no sense."""
     if not isinstance(member, dict):
         return None
     delay = _sensible(member.get("suggested_delay_ms"))
@@ -91,23 +203,19 @@ def read_hint(member: object) -> Retry | None:
 
 def _sensible(value: object) -> float | None:
     if isinstance(value, int | float) and not isinstance(value, bool) and value >= 0:
-        return min(value, LARGEST)
+        return min(value, _LARGEST)
     return None
 
 
+# Retry-After
+
+
 def retry_after_ms(headers: Iterable[tuple[str, str]]) -> int | None:
-    """Give the wait that Retry-After asks for, or None if it is absent or garbage."""
-    text = next((value.strip() for name, value in headers if name.lower() == "retry-after"), "")
-    if not text:
+    """Return the wait that Retry-After asks for, or None if it is absent or garbage."""
+    if not (text := header_value(headers, "retry-after")):
         return None
     seconds = float(text) if _SECONDS.fullmatch(text) else _seconds_until(text)
-    return None if seconds is None else round(min(seconds * 1000, LARGEST))
-
-
-def hint_from_header(status: int, headers: Iterable[tuple[str, str]]) -> Retry | None:
-    """Turn the Retry-After of a 429 or a 5xx into a hint."""
-    delay = retry_after_ms(headers) if status == 429 or status >= 500 else None
-    return None if delay is None else Retry(suggested_delay_ms=delay, max_attempts=3)
+    return None if seconds is None else round(min(seconds * 1000, _LARGEST))
 
 
 def _seconds_until(date: str) -> float | None:
@@ -120,97 +228,189 @@ def _seconds_until(date: str) -> float | None:
         return None
 
 
-# Whether a call may be repeated: one fact, which the envelope holds.
+def whole_seconds(hint: Retry) -> int:
+    """Return the hint's delay as Retry-After writes it."""
+    return math.ceil((hint.suggested_delay_ms or 0) / 1000)
 
 
-IF_IDEMPOTENT = "retry_if_idempotent"  # the member of `details` that marks a withheld hint
-
-# These codes are never retried, even with a hint.
-FINAL_CODES = frozenset(
-    (
-        "VALIDATION_ERROR",
-        "AUTH_REQUIRED",
-        "PERMISSION_DENIED",
-        "SKILL_NOT_FOUND",
-        "VERSION_INCOMPATIBLE",
-    )
-)
-# These need no hint.
-RETRYABLE_CODES = ("EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE")
+def follow_retry_after(error: HintedError) -> None:
+    """Put the error's Retry-After into its hint, so that the two ask for the same wait."""
+    if (wait := retry_after_ms(error.headers)) is None:
+        return
+    if (hint := error.retry) and (_has_own_invitation(error) or hint.max_attempts == 0):
+        if wait > whole_seconds(hint) * 1000:  # both were given, and the longer one holds
+            error.retry = Retry(wait, hint.max_attempts)
+    elif error.status in (408, 429) or error.status >= 500:
+        error.retry = Retry(wait, 3)
 
 
-class Repeat(IntEnum):
-    """Who may repeat a failed call. A greater member allows more."""
-
-    NEVER = 0
-    IF_IDEMPOTENT = 1
-    YES = 2
+# Changing the hint of an error that has just been made
 
 
-class Envelope(Protocol):
-    """The members of an error that hold the fact."""
-
-    code: str
-    details: dict[str, Any]
-    retry: Retry | None
+def set_level(error: HintedError, level: Level) -> None:
+    """Make the envelope say `level`, unless it does already. A suggested delay is kept."""
+    if level_of(error) is not level:
+        _write(error, level)
 
 
-def repeat_of(error: Envelope) -> Repeat:
-    """Read the fact. The status and headers play no part, as a queue would lose them."""
+def _write(error: HintedError, level: Level) -> None:
     if error.code in FINAL_CODES:
-        return Repeat.NEVER
-    if error.retry is None:
-        by_code = error.code in RETRYABLE_CODES or error.code == "TOO_MANY_REQUESTS"
-        return Repeat.YES if by_code else Repeat.NEVER
-    if error.retry.max_attempts != 0:
-        return Repeat.YES
-    return Repeat.IF_IDEMPOTENT if error.details.get(IF_IDEMPOTENT) is True else Repeat.NEVER
-
-
-def set_repeat(error: Envelope, repeat: Repeat) -> None:
-    """Write the fact, unless the envelope already says it. A suggested delay is kept."""
-    if repeat_of(error) is repeat or error.code in FINAL_CODES:
         return
     delay = error.retry.suggested_delay_ms if error.retry else None
-    error.retry = Retry(delay, None if repeat is Repeat.YES else 0)
+    error.retry = Retry(delay, None if level is Level.ALWAYS else 0)
     error.details = {name: v for name, v in error.details.items() if name != IF_IDEMPOTENT}
-    if repeat is Repeat.IF_IDEMPOTENT:
+    if level is Level.IF_IDEMPOTENT:
         error.details[IF_IDEMPOTENT] = True
 
 
-def limit_repeat(error: Envelope, most: Repeat) -> None:
-    """Allow no more than `most`."""
-    set_repeat(error, min(repeat_of(error), most))
+def follow_status(error: HintedError, status: int, is_envelope: bool) -> None:
+    """Write who may retry a response into its error, unless the response had a hint of its own."""
+    if not is_envelope:
+        error.retry = None  # the code's default is an invitation, and nobody wrote one
+    if error.retry is None:
+        by_code = is_envelope and error.code in RETRYABLE_CODES
+        set_level(error, level_over_http(error) if by_code else _level_of_status(error, status))
 
 
-def repeat_by_status(status: int, headers: Iterable[tuple[str, str]]) -> Repeat:
-    """Judge a response that brought no hint, and no code of the protocol."""
-    if status == 429 or (status == 503 and retry_after_ms(headers) is not None):
-        return Repeat.YES
-    # A gateway that sends one of these cannot know whether the skill ran.
-    return Repeat.IF_IDEMPOTENT if status in (408, 502, 503, 504) else Repeat.NEVER
+def withhold(error: HintedError) -> None:
+    """Withhold the hint of an error that some consumer would otherwise retry."""
+    if level_over_http(error) is not Level.NEVER:
+        set_level(error, Level.IF_IDEMPOTENT)
 
 
-# Opening the errors that earlier releases pickled.
+def withhold_by_default(error: HintedError) -> None:
+    """Withhold the hint, unless the application wrote an invitation."""
+    if not _has_own_invitation(error):
+        withhold(error)
 
 
-FORMAT = 2  # format 1, of release 0.1.0, has no number in it
+def withhold_for_upstream(error: HintedError, failure: HintedError) -> None:
+    """Give our error the wait that an upstream's `failure` asks for, and invite no retry."""
+    wait: float | None = retry_after_ms(failure.headers)
+    if wait is None and failure.retry and _has_own_invitation(failure):
+        wait = failure.retry.suggested_delay_ms
+    if wait is not None:
+        error.retry, error._attempts = Retry(wait, 3), 3
+    set_level(error, Level.NEVER if _is_forbidden(failure) else Level.IF_IDEMPOTENT)
 
 
-def upgrade_format_1(error: Any) -> None:
-    """Move what private flags and the status said about a retry into the envelope."""
-    flag = vars(error).pop("_repeat", "always")
-    redirected = vars(error).pop("_redirected", False)
+# Exceptions that leave a `deadline` or an `upstream` block
+
+
+def note_declarations(exc: BaseException, declarations: Declarations) -> None:
+    """Record which declared deadlines an exception is leaving, for `decide` to read."""
+    for leaf in leaves_of(exc):
+        vars(leaf).pop(_DECLARED, None)
+        if declarations:
+            vars(leaf)[_DECLARED] = declarations
+
+
+def banned(exc: BaseException) -> BaseException:
+    """Return the exception to raise for `exc`, whose response must forbid a retry."""
+    if isinstance(exc, HintedError) and not (exc.code in FINAL_CODES or _is_forbidden(exc)):
+        return _forbidding(exc).with_traceback(exc.__traceback__)
+    vars(exc)[_BANNED] = True  # it has no hint to change, but an error may be made for it later
+    return exc
+
+
+def _forbidding(error: Error) -> Error:
+    error = copy_of(error)
+    _write(error, Level.NEVER)
+    return error
+
+
+def copy_of(error: Error) -> Error:
+    """Return a copy to change, as the application may raise one instance in many requests."""
+    twin = type(error).__new__(type(error), *super(HintedError, error).args)
+    vars(twin).update(vars(error))
+    return twin
+
+
+def stored_state(error: HintedError) -> dict[str, Any]:
+    """Return the attributes to store. A declaration holds only for the request that it was in."""
+    return {name: value for name, value in vars(restrict(error)).items() if name != _DECLARED}
+
+
+# Deciding the hint that is sent
+
+
+def restrict(error: Error, exc: BaseException | None = None) -> Error:
+    """Return `error`, or a less retryable copy if what led to it calls for one.
+
+    `exc` is the exception that the error was made for, if that is not the error itself.
+    """
+    if error.code in FINAL_CODES:
+        return error
+    exc = error if exc is None else exc
+    if _BANNED in vars(exc):
+        return _forbidding(error)
+    has_cause = exc is not error or exc.__cause__ or exc.__context__
+    if not has_cause or error._origin == "service" or _has_own_invitation(error):
+        return error
+    if level_over_http(error) is Level.NEVER:
+        return error
+    # An error that only rewords an earlier failure is no safer to retry than that failure.
+    causes = [cause for cause in chain_of(exc) if cause is not error]
+    errors = [cause for cause in causes if isinstance(cause, HintedError)]
+    if any(_BANNED in vars(cause) for cause in causes) or any(map(_is_forbidden, errors)):
+        return _forbidding(error)
+    if any(e._origin == "service" or level_of(e) is Level.IF_IDEMPOTENT for e in errors):
+        withhold(error := copy_of(error))
+    return error
+
+
+def decide(
+    error: Error,
+    exc: BaseException | None,
+    is_banned: bool,
+    declared_hint: Callable[[Declarations], Retry | None],
+) -> Error:
+    """Return the error with the hint that its response is to have.
+
+    Args:
+        error: The error, as it was raised or made.
+        exc: The exception that it answers, if there was one.
+        is_banned: Whether the response is being made inside a deadline that forbids a retry.
+        declared_hint: Takes the declarations of the deadlines that `exc` left. Returns a hint if
+            one of them is on the request's view, or if the `idempotent` option covers the request.
+    """
+    error = _forbidding(error) if is_banned else restrict(error, exc)
+    if level_of(error) is not Level.IF_IDEMPOTENT:
+        return error
+    left = [vars(leaf).get(_DECLARED, {}) for leaf in leaves_of(exc or error)]
+    hint = declared_hint({k: v for k, v in left[0].items() if all(k in other for other in left)})
+    if hint is None:
+        return error
+    _write(error := copy_of(error), Level.ALWAYS)
+    usual = complete(Retry(max_attempts=error._attempts), type(error).retry)
+    error.retry = complete(hint, complete(error.retry or usual, usual))
+    return error
+
+
+# Pickles of earlier releases
+
+
+def upgrade(error: HintedError, stored_format: int) -> None:
+    """Move what the private attributes of an old pickle said about a retry into its envelope."""
+    state = vars(error)
+    origins = {"received": "service", "settled": "library"}
+    # Neither format tells the application's error from one that was read from a document.
+    state["_origin"] = origins.get(state.get("_origin", ""), "document")
+    if (declared := state.pop("_declared", None)) and declared.max_attempts == 0:
+        _write(error, Level.NEVER)
+    if stored_format > 1:
+        return
+    flag, redirected = state.pop("_repeat", "always"), state.pop("_redirected", False)
     if error.code in FINAL_CODES or (error.retry and error.retry.max_attempts == 0):
-        was = Repeat.NEVER
-    elif error.status == 429 or (error.status == 503 and retry_after_ms(error.headers) is not None):
-        was = Repeat.YES
+        was = Level.NEVER
+    elif _level_of_status(error, error.status) is Level.ALWAYS:
+        was = Level.ALWAYS
     elif flag == "if idempotent":
-        was = Repeat.IF_IDEMPOTENT
+        was = Level.IF_IDEMPOTENT
     else:
         hinted = error.code in RETRYABLE_CODES or error.retry is not None
-        was = Repeat.YES if hinted and flag == "always" else Repeat.NEVER
+        was = Level.ALWAYS if hinted and flag == "always" else Level.NEVER
     if redirected:
-        was = min(was, Repeat.IF_IDEMPOTENT)
+        was = min(was, Level.IF_IDEMPOTENT)
     # A provider's own error gains no hint, as that would change what it sends.
-    (set_repeat if error._origin == "received" else limit_repeat)(error, was)
+    set_level(error, was if error._origin == "service" else min(was, level_of(error)))

@@ -2,7 +2,7 @@
 
 import re
 
-from .errors import SkillValidationError, VersionIncompatibleError
+from .errors import SkillValidationError, VersionIncompatibleError, from_document
 from .violation import Violation
 
 VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})(?:\.[0-9]{1,9})?")
@@ -31,8 +31,12 @@ def check_version(version: str, supported: str = "1.x.x", upgrade_url: str | Non
     theirs = VERSION.fullmatch(version.removeprefix("ssp/")) if isinstance(version, str) else None
     if theirs is None:
         violation = Violation("", VERSION_PHRASE, version, VERSION_MESSAGE)
-        raise SkillValidationError(VERSION_MESSAGE, violations=[violation])
+        raise from_document(SkillValidationError(VERSION_MESSAGE, violations=[violation]))
     if int(theirs[1]) != int(ours[1]):
-        raise VersionIncompatibleError(
-            descriptor_version=version, consumer_supported_range=supported, upgrade_url=upgrade_url
+        raise from_document(
+            VersionIncompatibleError(
+                descriptor_version=version,
+                consumer_supported_range=supported,
+                upgrade_url=upgrade_url,
+            )
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from json import JSONDecodeError
 from typing import Any
 
-from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.errors import SkillValidationError, from_document
 from skill_errors._core.introspection import frames_of
 from skill_errors._core.violation import Fixed, Listing
 
@@ -20,7 +20,7 @@ EMPTY = "the document is empty"
 
 def invalid(listing: Listing, message: str | None = None) -> SkillValidationError:
     """Make the error for the violations in `listing`."""
-    error = SkillValidationError(message)
+    error = from_document(SkillValidationError(message))
     error.details = listing.details()
     return error
 

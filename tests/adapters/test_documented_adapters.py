@@ -109,7 +109,7 @@ def test_a_mapped_exception(site):
 
 
 def test_an_unknown_route(site):
-    assert site().post("/nowhere").content == render(SkillNotFoundError()).body
+    assert site().post("/nowhere").content == render(SkillNotFoundError("Not found")).body
 
 
 def test_a_wrong_method(site):

@@ -49,6 +49,9 @@ def check(response, status, envelope, headers):
         "content-length": str(len(body)),
         "cache-control": "no-store",
     }
+    attempts = envelope["error"].get("retry", {}).get("max_attempts")
+    if attempts == 0 or (attempts is None and status >= 500):
+        common["x-should-retry"] = "false"
     sent = dict(response.headers)
     if status != 405:
         sent.pop("allow", None)  # DRF adds it to every response
@@ -207,7 +210,7 @@ CASES = {
 FRAMEWORK_CASES = [
     (401, "Log in", error("AUTH_REQUIRED", "Log in"), BEARER),
     (403, None, DENIED, {}),
-    (404, None, error("SKILL_NOT_FOUND", "Skill was not found"), {}),
+    (404, None, error("SKILL_NOT_FOUND", "Not found"), {}),
     (409, "Taken", error("CONFLICT", "Taken"), {}),
     (409, {"id": "a"}, error("CONFLICT", "Conflict", details={"id": "a"}), {}),
     (
@@ -238,7 +241,7 @@ def test_a_frameworks_own_exception(site, status, detail, envelope, headers):
 @pytest.mark.parametrize("site", ROUTED)
 def test_unknown_route_and_wrong_method(site):
     site = SITES[site](print)
-    check(site.get("/nowhere"), 404, error("SKILL_NOT_FOUND", "Skill was not found"), {})
+    check(site.get("/nowhere"), 404, error("SKILL_NOT_FOUND", "Not found"), {})
     check(
         site.get("/run"), 405, error("METHOD_NOT_ALLOWED", "Method not allowed"), {"allow": "POST"}
     )
@@ -288,6 +291,6 @@ def test_a_frameworks_own_exception_outside_a_response(site, status, detail, env
 
 
 def test_djangos_and_drfs_exceptions_outside_a_response():
-    assert to_envelope(Http404(SECRET)) == SkillNotFoundError().to_dict()
+    assert to_envelope(Http404(SECRET)) == SkillNotFoundError("Not found").to_dict()
     error = SkillError.from_dict(to_envelope(drf_exceptions.ValidationError({"a": "Bad"})))
     assert [(v.field, v.message) for v in error.violations] == [("/a", "Bad")]

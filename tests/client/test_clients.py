@@ -3,6 +3,7 @@
 import asyncio
 import http.client
 import itertools
+import json
 import urllib.error
 
 import aiohttp
@@ -18,9 +19,11 @@ from skill_errors import (
     Responder,
     Retry,
     SkillError,
+    check_version,
     render,
     upstream,
     validate,
+    validate_descriptor,
 )
 from skill_errors.client import RetryPolicy, raise_for_error
 from support import ENVELOPES, SECRET, raises
@@ -56,13 +59,14 @@ def attempt(client, url, **options):
     return caught.value, len(retries)
 
 
-def relayed(client, url, **options):
+def relayed(client, url, idempotent=False, **options):
     with pytest.raises(SkillError) as caught:
         faulty.as_upstream(client, url, **options)
-    body = Responder().respond(caught.value).body.decode()
-    assert SECRET not in body
-    assert "127.0.0.1" not in body
-    return caught.value.code, caught.value.status, caught.value.retry
+    rendered = Responder(idempotent=idempotent).respond(caught.value)
+    assert SECRET.encode() not in rendered.body
+    assert b"127.0.0.1" not in rendered.body
+    hint = Retry(**json.loads(rendered.body)["error"]["retry"])
+    return rendered.code, rendered.status, hint
 
 
 @every_client
@@ -148,10 +152,13 @@ def test_an_upstream_that_forbids_a_retry_is_obeyed(server):
     assert relayed("httpx", url, idempotent=True) == (TIMEOUT, 504, Retry(1000, 0))
 
 
-def test_a_protocol_error_inside_upstream_is_not_the_callers_fault():
-    shared = AuthRequiredError()
+def test_an_error_read_from_a_reply_inside_upstream_is_not_the_callers_fault():
+    shared = SkillError.from_dict(ENVELOPES[1])
     for action in (
         lambda: validate(int, b"x"),
+        lambda: validate_descriptor({}),
+        lambda: check_version("2.0"),
+        lambda: check_version("two"),
         raises(shared),
         raises(ExceptionGroup("", [shared])),
     ):

@@ -74,7 +74,7 @@ def bare_503(call, server):
 
 
 def inner_block_invites(call, server):
-    with upstream(retry=Retry(max_attempts=0)), upstream(idempotent=True):
+    with upstream(retry=Retry(max_attempts=0)), upstream():
         call(server.refused)
 
 
@@ -86,8 +86,9 @@ def gathered(call, server):
         asyncio.run(both())
 
 
-def declared_safe(call, server):
-    with upstream(idempotent=True):
+@deadline(ms=60_000, idempotent=True)
+def declared_helper(call, server):
+    with upstream():
         call(url_for(server, "reply", BUSY))
 
 
@@ -103,7 +104,7 @@ HANDLERS = {
     "abort(503)": (bare_503, 1, 3),
     "forbidden outside": (inner_block_invites, 1, 1),
     "gather": (gathered, 1, 3),
-    "declared safe": (declared_safe, 3, 3),
+    "declared in a helper": (declared_helper, 1, 3),
 }
 
 

@@ -72,12 +72,12 @@ SDKS = {
 every_sdk = pytest.mark.parametrize("sdk", SDKS)
 
 
-def answer(call, *arguments, **declared):
+def answer(call, *arguments, **options):
     try:
-        with upstream(**declared):
+        with upstream():
             call(*arguments)
     except Exception as exc:
-        envelope = to_envelope(exc)
+        envelope = to_envelope(exc, **options)
     assert SECRET not in str(envelope)
     return SkillError.from_dict(envelope)
 

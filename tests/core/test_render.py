@@ -152,21 +152,22 @@ def test_any_text_stays_inside_its_header(text):
         (AuthRequiredError(headers={"www-authenticate": "Basic"}), [("www-authenticate", "Basic")]),
         (ExecutionTimeoutError(), [("Retry-After", "5")]),
         (ExecutionTimeoutError(retry=Retry(1001, 1)), [("Retry-After", "2")]),
-        (ExecutionTimeoutError(retry=Retry(1000, 0)), []),
-        (SkillError(headers={"content-length": "1", "Cache-Control": "public"}), []),
+        (ExecutionTimeoutError(retry=Retry(1000, 0)), [("x-should-retry", "false")]),
+        (SkillError(), [("x-should-retry", "false")]),
+        (PermissionDeniedError(headers={"content-length": "1", "Cache-Control": "public"}), []),
         (
-            SkillError(headers={"ETag": '"v2"', "Expires": "0"}),
+            PermissionDeniedError(headers={"ETag": '"v2"', "Expires": "0"}),
             [("ETag", '"v2"'), ("Expires", "0")],
         ),
-        (SkillError(headers=[("A", "1"), ("a", "2")]), [("a", "1, 2")]),
-        (SkillError(headers={"A": "x\r\nB: y"}), [("A", "x%0D%0AB: y")]),
+        (PermissionDeniedError(headers=[("A", "1"), ("a", "2")]), [("a", "1, 2")]),
+        (PermissionDeniedError(headers={"A": "x\r\nB: y"}), [("A", "x%0D%0AB: y")]),
         (AuthRequiredError(scopes=[]), [("WWW-Authenticate", 'Bearer realm="skills"')]),
         (
             AuthRequiredError(details={"scopes": "a"}),
             [("WWW-Authenticate", 'Bearer realm="skills", scope="a"')],
         ),
         (ExecutionTimeoutError(retry=Retry(0, 1)), [("Retry-After", "0")]),
-        (SkillError(headers={"A": "x\ud800"}), [("A", "x%3F")]),
+        (PermissionDeniedError(headers={"A": "x\ud800"}), [("A", "x%3F")]),
     ],
 )
 def test_headers(error, extra):
@@ -230,7 +231,7 @@ def test_violations_made_by_hand_keep_the_same_rules():
 def test_a_dict_assigned_to_headers_is_sent_without_its_bad_names():
     error = SkillError()
     error.headers = {"X-Limit": 5, "a\r\nb": "c"}
-    assert render(error).headers[3:] == [("X-Limit", "5")]
+    assert render(error).headers[3:] == [("X-Limit", "5"), ("x-should-retry", "false")]
 
 
 def test_an_endless_iterator_inside_a_model_costs_that_value():

@@ -1,10 +1,12 @@
 """What the adapters for Django, DRF and Ninja have in common."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from functools import cache
 from http.cookies import CookieError, Morsel, SimpleCookie
+from inspect import unwrap
 from operator import attrgetter
+from pkgutil import resolve_name
 from typing import Any, cast
 
 from django.conf import settings
@@ -17,6 +19,8 @@ from django.http.multipartparser import MultiPartParserError
 from django.utils.log import log_response
 
 from skill_errors._core.errors import SkillError, http_error
+from skill_errors._core.introspection import closure_of, methods_of
+from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder, Translate
@@ -55,6 +59,45 @@ def merged(options: Options) -> Options:
     return cast(Options, {**getattr(settings, "SKILL_ERRORS", {}), **options})
 
 
+def _imported(options: Any) -> Options:
+    """Replace dotted paths with what they name, as a settings module cannot import models."""
+
+    def load(value: Any) -> Any:
+        return resolve_name(value) if isinstance(value, str) and "." in value else value
+
+    options |= {name: load(options[name]) for name in ("on_error", "idempotent") if name in options}
+    if isinstance(mapped := options.get("exceptions"), Mapping):
+        options["exceptions"] = {load(cls): load(function) for cls, function in mapped.items()}
+    return cast(Options, options)
+
+
+def _views_of(request: Any) -> list[object]:
+    """Return the view that the URL resolved to, and the method or operation that it calls."""
+    if (match := getattr(request, "resolver_match", None)) is None:
+        return []
+    if match.app_names[-1:] == ["ninja"]:
+        return [operation.view_func for operation in ninja_operations(request)]
+    view_class = getattr(match.func, "view_class", None) or getattr(match.func, "cls", None)
+    actions = getattr(match.func, "actions", {})  # of a DRF viewset
+    *others, method = methods_of(view_class, actions.get(request.method.lower(), request.method))
+    if getattr(method, "__module__", None) == "rest_framework.decorators":
+        method = closure_of(method).get("func")  # @api_view keeps the function nowhere else
+    return [match.func, *others, method]
+
+
+def ninja_operations(request: Any) -> list[Any]:
+    """Return the Ninja operation that serves a request, in a list that may be empty."""
+    if request.resolver_match is None:  # a test has called the view itself
+        return []
+    try:
+        # Ninja puts no operation on the request. Only the closure of its view leads to one.
+        operations = closure_of(unwrap(request.resolver_match.func))["self"].operations
+        return [operation for operation in operations if request.method in operation.methods][:1]
+    except (AttributeError, KeyError, TypeError):
+        warn_of_changed_internals("Django Ninja", "an operation's auth and deadline are not seen")
+        return []
+
+
 def make_responder(
     translate: Translate | None,
     options: Options,
@@ -62,8 +105,8 @@ def make_responder(
 ) -> Responder:
     """Make a responder from the setting and `options`."""
     try:
-        return Responder(translate, path_of, **merged(options))
-    except (TypeError, ValueError) as exc:
+        return Responder(translate, path_of, _views_of, **_imported(merged(options)))
+    except (AttributeError, ImportError, TypeError, ValueError) as exc:
         raise exceptions.ImproperlyConfigured(f"SKILL_ERRORS: {exc}") from exc
 
 

@@ -15,7 +15,7 @@ from skill_errors._core.errors import (
     http_error,
 )
 from skill_errors._core.headers import listed
-from skill_errors._core.introspection import class_names, frames_of, package_of
+from skill_errors._core.introspection import class_names, frames_of, methods_of, package_of
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
@@ -30,7 +30,9 @@ class Answers:
     """What we keep in `app.extensions`."""
 
     def __init__(self, app: Flask, options: Options) -> None:
-        self.responder = Responder(partial(translate, app), attrgetter("path"), **options)
+        self.responder = Responder(
+            partial(translate, app), attrgetter("path"), partial(_views_of, app), **options
+        )
 
     def response(self, exc: Exception) -> Response | None:
         """Give the envelope for a failure of the current request, or None if it is not ours.
@@ -44,6 +46,11 @@ class Answers:
         if rendered is None:
             return None
         return Response([rendered.body], rendered.status, rendered.headers)
+
+
+def _views_of(app: Flask, request: Request) -> list[object]:
+    view = app.view_functions.get(request.endpoint or "")
+    return [view, *methods_of(getattr(view, "view_class", None), request.method)]
 
 
 def answers_of(app: Flask) -> Answers | None:

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import HTTPConnection, Request
 
-from skill_errors._adapters.asgi import Scope, path_of, send_rendered
+from skill_errors._adapters.asgi import Scope, path_of, send_rendered, views_of
 from skill_errors._adapters.fastapi import validation_error
 from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.introspection import is_a
@@ -27,7 +27,10 @@ def make_responder(options: Options) -> Responder:
     on_error = read_callback("on_error", options.get("on_error"), "error, exc, request")
     if on_error is not None:
         options = {**options, "on_error": _given_a_request(on_error)}
-    return Responder(_translate, path_of, **options)
+    if callable(idempotent := options.get("idempotent")):
+        read_callback("idempotent", idempotent, "request")
+        options = {**options, "idempotent": lambda scope: idempotent(_request(scope))}
+    return Responder(_translate, path_of, views_of, **options)
 
 
 def make_handlers(app: Starlette, responder: Responder) -> dict[Any, Any]:
@@ -80,6 +83,10 @@ def _given_a_request(on_error: OnError) -> OnError:
     def call(error: SkillError, exc: Exception | None, scope: Scope) -> None:
         # The body limit's 413, which has no exception, is reported in place of what it replaces.
         if exc is None or not is_over_limit(scope):
-            on_error(error, exc, (Request if scope["type"] == "http" else HTTPConnection)(scope))
+            on_error(error, exc, _request(scope))
 
     return call
+
+
+def _request(scope: Scope) -> HTTPConnection:
+    return (Request if scope["type"] == "http" else HTTPConnection)(scope)

@@ -93,7 +93,7 @@ def test_only_a_crash_is_signalled_and_emailed(make, reports, exc, count, where)
 @pytest.mark.parametrize(
     ("exc", "status", "message"),
     [
-        (Http404(SECRET), 404, "Skill was not found"),
+        (Http404(SECRET), 404, "Not found"),
         (exceptions.PermissionDenied(gettext_lazy("Staff only")), 403, "Staff only"),
         (exceptions.BadRequest(SECRET), 400, "Request validation failed"),
         (exceptions.SuspiciousOperation(SECRET), 400, "Request validation failed"),
