@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from time import thread_time
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
 from pydantic_core import ValidationError, from_json, to_json
 
@@ -57,11 +57,21 @@ class _Checker:
         """Whether parsed JSON is sure to give what its text would, so that we need not write it."""
         return _is_simple(self.adapter.core_schema)
 
-    def error(
-        self, failure: ValidationError, document: Any, message: str | None = None
-    ) -> SkillValidationError:
-        if error := too_many(failure.error_count(), message):
-            return error
+    def refuse(
+        self, failure: ValidationError, data: Any, text: str | None, message: str | None = None
+    ) -> NoReturn:
+        """Raise the error for `failure`, which pydantic found in `text`, or else in `data`."""
+        try:
+            document = data if text is None else _parse(text, allow_nan=True)
+            raise too_many(failure.error_count(), message) or self._error(
+                failure, document, message
+            )
+        except SkillValidationError as error:
+            # pydantic's error quotes the input, and `from None` would keep it as the context.
+            error.__context__ = None
+            raise
+
+    def _error(self, failure: ValidationError, document: Any, message: str | None) -> Exception:
         listing = Listing()
         Report(listing, self.shape, document).add(failure.errors(include_url=False))
         return invalid(listing, message)
@@ -110,12 +120,10 @@ def validate(model: object, data: object) -> Any:
             return checker.adapter.validator.validate_python(data)
         value = checker.adapter.validator.validate_json(text)
     except ValidationError as failure:
-        error = checker.error(failure, data if text is None else _parse(text, allow_nan=True))
-    else:
-        if "NaN" in text or "Infinity" in text:  # pydantic reads these, but they are not JSON
-            _parse(text, allow_nan=False)
-        return value
-    raise error  # out here, so that pydantic's error, which quotes the input, is not chained
+        checker.refuse(failure, data, text)
+    if "NaN" in text or "Infinity" in text:  # pydantic reads these, but they are not JSON
+        _parse(text, allow_nan=False)
+    return value
 
 
 def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> "Descriptor":
@@ -145,8 +153,7 @@ def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> 
     try:
         return Descriptor.model_validate(document, extra="allow" if later_minor else "forbid")
     except ValidationError as failure:
-        error = _checker(Descriptor).error(failure, document, _DESCRIPTOR_FAILED)
-    raise error
+        _checker(Descriptor).refuse(failure, document, None, _DESCRIPTOR_FAILED)
 
 
 def _size(document: object) -> int:

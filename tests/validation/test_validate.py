@@ -1,9 +1,11 @@
 import dataclasses
 import datetime
 import enum
+import gc
 import json
 import tracemalloc
 import uuid
+import weakref
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import pydantic
@@ -13,7 +15,7 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field, Json, TypeAdapter,
 from pydantic_core import PydanticCustomError, core_schema
 from typing_extensions import TypedDict
 
-from skill_errors import render, validate
+from skill_errors import SkillValidationError, render, validate, validate_descriptor
 from skill_errors._core.violation import Listing
 from skill_errors._validation import expected
 from skill_errors._validation.report import Report
@@ -502,3 +504,30 @@ def test_a_pointer_that_is_too_long_does_not_take_the_quick_path():
     key = "k" * 497
     listed = faults(list[model(int, alias=key)], [{key: "x"}] * 12)
     assert [field for field, _, _ in listed[9:]] == [f"/9/{key}", "/10", "/11"]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda: validate(Size, {}),
+        lambda: validate(Size, b"{"),
+        lambda: validate(Annotated[int, pydantic.AfterValidator(refuse)], b"1"),
+        lambda: validate(Left, '{"next":' * 10 + "1" + "}" * 10),
+        lambda: validate(list[int], [None] * 50_001),
+        lambda: validate_descriptor({}),
+    ],
+)
+def test_a_refusal_chains_nothing_and_frees_the_callers_locals_at_once(check):
+    def handler(local):
+        try:
+            check()
+        except SkillValidationError as error:
+            assert (error.__cause__, error.__context__) == (None, None)
+        return weakref.ref(local)
+
+    handler(Size(1))  # building a schema leaves garbage of pydantic's own
+    gc.disable()
+    try:
+        assert handler(Size(1))() is None
+    finally:
+        gc.enable()
