@@ -518,16 +518,17 @@ def test_a_pointer_that_is_too_long_does_not_take_the_quick_path():
     ],
 )
 def test_a_refusal_chains_nothing_and_frees_the_callers_locals_at_once(check):
-    def handler(local):
+    def handler():
+        local = Size(1)
         try:
             check()
         except SkillValidationError as error:
             assert (error.__cause__, error.__context__) == (None, None)
         return weakref.ref(local)
 
-    handler(Size(1))  # building a schema leaves garbage of pydantic's own
+    handler()  # building a schema leaves garbage of pydantic's own
     gc.disable()
     try:
-        assert handler(Size(1))() is None
+        assert handler()() is None
     finally:
         gc.enable()
