@@ -35,6 +35,8 @@ class Handler(BaseHTTPRequestHandler):
         elif fault in ("drop-during", "slow-body"):
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\npart")
             self.server.stopping.wait(TIMEOUT * 40 * (fault == "slow-body"))
+        elif fault == "drop-chunked":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\npart")
         elif fault == "garbage":
             self.wfile.write(b"not HTTP\r\n\r\n")
         elif fault == "redirect":

@@ -129,12 +129,16 @@ def hide_url_secrets(exc: BaseException) -> None:
         return
     for each in (each for each in chain if not isinstance(each, SkillError)):
         with suppress(Exception):  # an exception that cannot be changed must still be raised
+            each.args = [
+                _URL_SECRETS.sub("", str(arg)) if is_a(arg, "builtins.str", "yarl.URL") else arg
+                for arg in each.args
+            ]
+            # These two print an attribute, and not their arguments.
             if is_a(each, "aiohttp.InvalidURL"):
-                each.__init__(_URL_SECRETS.sub("", str(each.url)), each.description)
+                each.__init__(*each.args)
             elif is_a(each, "aiohttp.ClientResponseError"):
                 url = each.request_info.real_url.with_user(None).with_query(None)
                 each.request_info = each.request_info._replace(real_url=url)
-            each.args = [_URL_SECRETS.sub("", a) if isinstance(a, str) else a for a in each.args]
 
 
 def held_exceptions(exc: BaseException) -> Iterator[BaseException]:

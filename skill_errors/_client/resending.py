@@ -159,8 +159,7 @@ def _source(request: Any) -> Any:
     if not is_a(request, "httpx.Request", "httpx2.Request"):
         return None
     kind = type(request.stream).__name__
-    # These start afresh. But an `Auth` that reads a chunked body leaves a spent iterator's bytes.
-    is_chunked = "Transfer-Encoding" in request.headers
-    if kind == "MultipartStream" or (kind == "ByteStream" and not is_chunked):
-        return None
-    return getattr(request.stream, "_stream", request.stream)
+    if kind == "ByteStream" and "Transfer-Encoding" in request.headers:
+        return request.stream  # the bytes of an iterator that an `Auth` has used up
+    # httpx keeps the caller's file or iterator only in this private attribute.
+    return None if kind == "MultipartStream" else getattr(request.stream, "_stream", request.stream)

@@ -177,10 +177,12 @@ def raise_for_failure(document: object) -> None:
         unparsed = isinstance(document, str) and document.lstrip().startswith('{"')
         if unparsed or not isinstance(document, _NOT_OBJECTS):
             raise TypeError("raise_for_failure takes parsed JSON, such as response.json()")
-        return
+    elif document.get("error") or document.get("status") in ("failed", "timeout"):
+        raise _execution_error(document)
+
+
+def _execution_error(document: Mapping[str, Any]) -> SkillError:
     ending, member = document.get("status"), document.get("error")
-    if not (member or ending in ("failed", "timeout")):
-        return
     # An execution that gives no envelope tells us no more than a gateway's bare status would.
     error = read_envelope(document, 504 if ending == "timeout" else 500)
     text = member.get("message") if isinstance(member, Mapping) else member
@@ -191,4 +193,4 @@ def raise_for_failure(document: object) -> None:
     if (execution_id := document.get("execution_id")) is not None:
         error.details["execution_id"] = execution_id
     mark_received(error, f"an execution ended as {'timeout' if ending == 'timeout' else 'failed'}")
-    raise error
+    return error

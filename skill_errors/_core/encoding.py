@@ -28,13 +28,13 @@ _ARRAYS = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
 
 def encode(value: object) -> bytes:
     """Write `value` as UTF-8 JSON. Never fails."""
-    try:
+    with suppress(Exception):
         # marshal is the quickest proof that there are only built-in types here. Given others,
         # pydantic would read an open file, run an endless iterator or let a model write NaN.
         marshal.dumps(value)  # type: ignore[arg-type]
-        return _write(value)
-    except Exception:
-        return to_json(plain(value))
+        if b'"None":' not in (text := _write(value)):  # pydantic's spelling of the key null
+            return text
+    return to_json(plain(value))
 
 
 def plain(value: object) -> Any:
@@ -104,6 +104,8 @@ class _Copier:
     def _key(self, key: Any) -> str | None:
         if type(key) is str and key.isascii():
             return key
+        if type(key) is tuple:  # as pydantic writes it
+            return ",".join(self._key(part) or "" for part in key)
         simple = self.copy(key, _MAX_DEPTH)
         if simple is None and key is not None:
             return None

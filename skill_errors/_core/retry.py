@@ -339,15 +339,13 @@ def restrict(error: Error, exc: BaseException | None = None) -> Error:
 
     `exc` is the exception that the error was made for, if that is not the error itself.
     """
-    if error.code in FINAL_CODES:
+    if error.code in FINAL_CODES or error._origin == "service":
         return error
     exc = error if exc is None else exc
     if _BANNED in vars(exc):
         return _forbidding(error)
     has_cause = exc is not error or exc.__cause__ or exc.__context__
-    if not has_cause or error._origin == "service" or _has_own_invitation(error):
-        return error
-    if level_over_http(error) is Level.NEVER:
+    if not has_cause or _has_own_invitation(error) or level_over_http(error) is Level.NEVER:
         return error
     # An error that only rewords an earlier failure is no safer to retry than that failure.
     causes = [cause for cause in chain_of(exc) if cause is not error]
@@ -397,7 +395,7 @@ def upgrade(error: HintedError, stored_format: int) -> None:
     # Neither format tells the application's error from one that was read from a document.
     state["_origin"] = origins.get(state.get("_origin", ""), "document")
     if (declared := state.pop("_declared", None)) and declared.max_attempts == 0:
-        _write(error, Level.NEVER)
+        state[_BANNED] = True
     if stored_format > 1:
         return
     flag, redirected = state.pop("_repeat", "always"), state.pop("_redirected", False)

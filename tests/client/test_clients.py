@@ -4,6 +4,7 @@ import asyncio
 import http.client
 import itertools
 import json
+import traceback
 import urllib.error
 
 import aiohttp
@@ -328,3 +329,54 @@ def test_the_log_names_the_clients_exception(caplog):
     with pytest.raises(SkillError), upstream():
         raise ConnectionResetError
     assert "(ConnectionResetError) (error_id" in caplog.text
+
+
+@every_client
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_response_that_says_not_to_retry_is_obeyed(server, client, status):
+    path = new_path(server, "reply", (status, "", {"Retry-After": "0", "X-Should-Retry": "false"}))
+    assert attempt(client, server.url + path, idempotent=True)[1] == 0
+    assert relayed(client, server.url + path, idempotent=True)[2].max_attempts == 0
+
+
+@every_client
+@pytest.mark.parametrize("query", [f"?key={SECRET}", f"?q=it's a (test)&key={SECRET}&n=1"])
+@pytest.mark.parametrize("fault", [400, 401, 503, "refused", "no scheme", "password", "wrapped"])
+def test_a_traceback_has_no_key_from_a_url(server, client, fault, query):
+    class Always(dict):
+        def __missing__(self, key):
+            return [(fault if isinstance(fault, int) else 401, "")]
+
+    url = {
+        "refused": server.refused.removesuffix(SECRET),
+        "no scheme": server.url.removeprefix("http://") + "/",
+        "password": server.refused.replace("//", f"//user:{SECRET}@").removesuffix(SECRET),
+    }.get(fault, server.url + "/") + f"reply/{next(_serial)}{query}"
+    if (client, fault) == ("urllib", "password"):
+        pytest.skip("urllib takes the credentials for a part of the host")
+
+    def call():
+        try:
+            faulty.call_and_raise(client, url)
+        except Exception as exc:
+            raised.append(type(exc))
+            if fault == "wrapped":
+                raise RuntimeError(f"The look-up failed: {exc}") from exc
+            raise
+
+    raised = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(server, "replies", Always())
+        with pytest.raises(Exception) as caught, upstream():
+            call()
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
+    assert fault not in (400, 401) or [type(caught.value)] == raised
+
+
+def test_a_traceback_keeps_the_rest_of_the_url(server):
+    path = new_path(server, "reply", (401, ""))
+    server.replies[f"{path}?key=1"] = server.replies[path]
+    with pytest.raises(httpx.HTTPStatusError, match=f"for url '{server.url}{path}'\n"):
+        faulty.as_upstream("httpx", f"{server.url}{path}?key=1")
+    with pytest.raises(KeyError, match=r"a\?b=c"), upstream():
+        raise KeyError("a?b=c")

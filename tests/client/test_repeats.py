@@ -509,3 +509,19 @@ def test_a_status_that_a_hook_raises_after_a_307_may_be_retried(server):
     url = url_for(server, "reply", (307, "", {"Location": url_for(server, "reply", BUSY)}))
     last_error(lambda: RAISING["httpx hook"](url))
     assert runs(server, url) == 3
+
+
+def test_an_iterator_that_an_auth_flow_has_read_is_not_sent_again(server):
+    class Signing(httpx.Auth):
+        requires_request_body = True
+
+    url, chunks = url_for(server, "reply", BUSY, OK), iter([b"a", b"b"])
+    error = last_error(lambda: httpx.post(url, content=chunks, auth=Signing()))
+    assert (error.status, runs(server, url)) == (429, 1)
+
+
+@pytest.mark.parametrize("name", ["retry", "retry.helpers", "backoff", "retrying", "stamina"])
+def test_the_callers_module_may_share_a_retrying_librarys_name(server, name):
+    module = {"__name__": name, "post": faulty.CLIENTS["httpx"], "url": server.refused}
+    exec("def send(): return post(url)", module)
+    assert retried(last_error(module["send"])) == ALWAYS

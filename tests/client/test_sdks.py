@@ -2,22 +2,35 @@
 
 import asyncio
 import itertools
+import json
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import boto3
 import botocore.exceptions
+import groq
 import grpc
+import httpx
 import httpx2
 import openai
 import pytest
 import tenacity
+import werkzeug.exceptions
 from botocore.config import Config
+from botocore.retries import standard
 
 import faulty
-from skill_errors import EndpointUnreachableError, Retry, SkillError, to_envelope, upstream
+from skill_errors import (
+    EndpointUnreachableError,
+    PermissionDeniedError,
+    Retry,
+    SkillError,
+    to_envelope,
+    upstream,
+)
 from skill_errors.client import RetryPolicy
-from support import IF_IDEMPOTENT, NEVER, SECRET, retried
+from support import IF_IDEMPOTENT, NEVER, SECRET, raises, retried
 
 TIMEOUT, UNREACHABLE, CRASH = "EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE", "INTERNAL_ERROR"
 MESSAGES = [{"role": "user", "content": "hello"}]
@@ -51,12 +64,22 @@ def with_anthropic(url, stream=False):
         list(client.messages.create(model="m", max_tokens=1, messages=MESSAGES, stream=stream))
 
 
-def with_boto3(url):
+def with_groq(url, stream=False):
+    """An SDK that the library does not name."""
+    with groq.Groq(**_options(url) | {"http_client": httpx.Client(**faulty.HTTPX)}) as client:
+        list(client.chat.completions.create(model="m", messages=MESSAGES, stream=stream))
+
+
+def aws_client(service, url):
     config = Config(
         retries={"total_max_attempts": 1}, read_timeout=faulty.timeout_for(url), proxies={}
     )
     keys = {"aws_access_key_id": "dummy", "aws_secret_access_key": SECRET}
-    boto3.client("sqs", "us-east-1", endpoint_url=url, config=config, **keys).list_queues()
+    return boto3.client(service, "us-east-1", endpoint_url=url, config=config, **keys)
+
+
+def with_boto3(url):
+    aws_client("sqs", url).list_queues()
 
 
 def with_tenacity(url):
@@ -66,6 +89,7 @@ def with_tenacity(url):
 SDKS = {
     "openai": with_openai,
     "anthropic": with_anthropic,
+    "groq": with_groq,
     "boto3": with_boto3,
     "tenacity": with_tenacity,
 }
@@ -84,7 +108,7 @@ def answer(call, *arguments, **options):
 
 def url_for(server, fault, *reply):
     path = f"/{fault}/{next(_serial)}"
-    for suffix in ("", "/", "/chat/completions", "/v1/messages"):
+    for suffix in ("", "/", "/chat/completions", "/openai/v1/chat/completions", "/v1/messages"):
         server.replies[path + suffix] = [reply]
     return server.url + path
 
@@ -120,9 +144,9 @@ def test_a_bad_certificate_is_permanent(sdk):
         assert retried(answer(SDKS[sdk], untrusted.url, idempotent=True)) == NEVER
 
 
-@pytest.mark.parametrize("sdk", ["openai", "anthropic", "boto3"])
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq", "boto3"])
 def test_an_sdks_failure_proves_nothing_to_a_consumer(server, sdk):
-    for url in (server.refused, url_for(server, "reply", 429, {})):
+    for url in (url_for(server, "reply", 429, {}), *[server.refused] * (sdk != "groq")):
         with pytest.raises(SkillError) as caught:
             RetryPolicy(on_retry=pytest.fail).call(lambda url=url: SDKS[sdk](url))
         assert retried(caught.value) == IF_IDEMPOTENT
@@ -147,16 +171,96 @@ def test_a_stalled_connect_is_unreachable_as_with_httpx(sdk):
         assert answer(SDKS[sdk], url).code == UNREACHABLE
 
 
-def test_aws_throttles_with_a_400(server):
-    url = url_for(server, "reply", 400, {"__type": "ThrottlingException", "message": SECRET})
-    assert answer(with_boto3, url).code == UNREACHABLE
+def consumed(call, *arguments):
+    with pytest.raises(SkillError) as caught:
+        RetryPolicy(on_retry=pytest.fail).call(lambda: call(*arguments))
+    return caught.value
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq"])
+@pytest.mark.parametrize(
+    ("error", "code", "expected"),
+    [
+        (PermissionDeniedError(SECRET), CRASH, NEVER),
+        (EndpointUnreachableError(SECRET, retry=Retry(max_attempts=0)), UNREACHABLE, NEVER),
+        (EndpointUnreachableError(SECRET), UNREACHABLE, IF_IDEMPOTENT),
+        (SkillError.from_dict({"error": {"code": "overloaded"}}), UNREACHABLE, IF_IDEMPOTENT),
+    ],
+)
+def test_an_event_is_judged_by_its_envelope(server, sdk, error, code, expected):
+    event = f"event: error\ndata: {json.dumps(error.to_dict())}\n\n"
+    url = url_for(server, "reply", 200, event, {"Content-Type": "text/event-stream"})
+    sent, read = answer(SDKS[sdk], url, True), consumed(SDKS[sdk], url, True)
+    assert (sent.code, retried(sent)) == (code, expected)
+    assert (read.code, retried(read)) == (error.code, expected)
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq", "boto3"])
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_an_upstream_that_says_not_to_retry_is_obeyed(server, sdk, status):
+    url = url_for(server, "reply", status, {}, {"x-should-retry": "false", "Retry-After": "0"})
+    assert retried(consumed(SDKS[sdk], url)) == NEVER
+    assert retried(answer(SDKS[sdk], url, idempotent=True)) == NEVER
+
+
+def test_anthropics_529_is_retried_if_idempotent(server):
+    body = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    assert retried(consumed(with_anthropic, url_for(server, "reply", 529, body))) == IF_IDEMPOTENT
+
+
+class WrapperError(Exception):
+    def __init__(self, response):
+        self.response = response
+
+
+@pytest.mark.parametrize("client", [name for name in faulty.CLIENTS if name != "urllib"])
+@pytest.mark.parametrize(("status", "code"), [(503, UNREACHABLE), (401, CRASH), (200, CRASH)])
+def test_any_exception_that_holds_a_clients_response_is_judged_by_it(server, client, status, code):
+    response = faulty.CLIENTS[client](url_for(server, "reply", status, SECRET))
+    exc = WrapperError(asyncio.run(response) if client.startswith("async") else response)
+    assert answer(raises(exc)).code == code
+
+
+def test_flasks_abort_with_a_response_is_not_an_upstreams():
+    with pytest.raises(werkzeug.exceptions.HTTPException), upstream():
+        werkzeug.exceptions.abort(werkzeug.Response(status=503))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        *standard.ThrottledRetryableChecker._THROTTLED_ERROR_CODES,
+        *standard.TransientRetryableChecker._TRANSIENT_ERROR_CODES,
+    ],
+)
+def test_a_400_that_botocore_would_retry_is_an_outage(server, code):
+    url = url_for(server, "reply", 400, {"__type": code, "message": SECRET})
+    assert answer(with_boto3, url).code == (TIMEOUT if "Timeout" in code else UNREACHABLE)
+
+
+@pytest.mark.parametrize(("fault", "code"), [("drop-chunked", UNREACHABLE), ("slow-body", TIMEOUT)])
+def test_a_bedrock_stream_that_breaks_off(server, fault, code):
+    def read():
+        client = aws_client("bedrock-runtime", url_for(server, fault))
+        list(client.invoke_model_with_response_stream(modelId="m", body=b"{}")["body"])
+
+    assert answer(read).code == code
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq", "boto3", "tenacity"])
+def test_an_sdks_traceback_has_no_password(server, sdk):
+    for url in (server.refused.removesuffix(SECRET), url_for(server, "reply", 401, {})):
+        with pytest.raises(Exception) as caught, upstream():
+            SDKS[sdk](url.replace("//", f"//user:{SECRET}@"))
+        assert SECRET not in "".join(traceback.format_exception(caught.value))
 
 
 @pytest.fixture(scope="module")
 def grpc_address():
     def fail(request, context):
-        context.set_trailing_metadata([("grpc-retry-pushback-ms", "7000")])
-        context.abort(grpc.StatusCode[request.decode()], SECRET)
+        code, _, pushback = request.decode().partition(" ")
+        context.set_trailing_metadata([("grpc-retry-pushback-ms", pushback or "7000")])
+        context.abort(grpc.StatusCode[code], SECRET)
 
     server = grpc.server(ThreadPoolExecutor(2))
     methods = {"Fail": grpc.unary_unary_rpc_method_handler(fail)}
@@ -197,6 +301,13 @@ def with_async_grpc(address, code):
 def test_grpc(grpc_address, call, status, code, hint):
     error = answer(call, grpc_address, status)
     assert (error.code, error.retry) == (code, hint)
+
+
+@pytest.mark.parametrize("call", [with_grpc, with_async_grpc])
+@pytest.mark.parametrize("request_", ["UNAVAILABLE -1", "RESOURCE_EXHAUSTED -1", "INTERNAL -5"])
+def test_a_negative_pushback_forbids_a_retry(grpc_address, call, request_):
+    assert retried(consumed(call, grpc_address, request_)) == NEVER
+    assert retried(answer(call, grpc_address, request_, idempotent=True)) == NEVER
 
 
 def test_grpc_refused(server):
@@ -243,6 +354,6 @@ def test_grpcs_refusal_is_a_refusal_to_a_consumer(grpc_address):
     assert caught.value.status == 400
 
 
-@pytest.mark.parametrize("sdk", ["openai", "anthropic", "boto3"])
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq", "boto3"])
 def test_a_refusal_of_our_request_is_a_crash(server, sdk):
     assert answer(SDKS[sdk], url_for(server, "reply", 400, {"message": SECRET})).code == CRASH

@@ -1,4 +1,4 @@
-"""What users stored with release 0.1.0 opens whole, and allows no more retries than it did."""
+"""What users stored with an earlier release opens whole, and allows no more retries than it did."""
 
 import base64
 import json
@@ -6,10 +6,14 @@ import pickle
 
 import pytest
 
-from skill_errors import Responder, SkillError
-from support import ROOT, retried
+from skill_errors import Responder, SkillError, to_envelope, upstream
+from support import IF_IDEMPOTENT, NEVER, ROOT, retried
 
-STORED = json.loads((ROOT / "tests" / "samples" / "format-1.json").read_bytes())
+STORED = {
+    f"{n}: {name}": stored
+    for n in (1, 2)
+    for name, stored in json.loads((ROOT / f"tests/samples/format-{n}.json").read_bytes()).items()
+}
 
 
 def opened(name):
@@ -43,7 +47,21 @@ def test_an_envelope_opens_whole(name):
 
 
 def test_a_received_error_is_still_not_relayed():
-    assert Responder().resolve(opened("own code at 429")).code == "ENDPOINT_UNREACHABLE"
+    assert Responder().resolve(opened("1: own code at 429")).code == "ENDPOINT_UNREACHABLE"
+    assert Responder().resolve(opened("2: received 401")) is None
+
+
+def test_a_stored_ban_holds_and_a_stored_declaration_does_not():
+    banned = to_envelope(opened("2: received under a ban"), idempotent=True)
+    declared = to_envelope(opened("2: received under a declaration"))
+    assert [retried(SkillError.from_dict(e)) for e in (banned, declared)] == [NEVER, IF_IDEMPOTENT]
+
+
+def test_our_own_error_is_not_taken_for_an_upstreams():
+    error = opened("2: withheld")
+    with pytest.raises(SkillError) as caught, upstream():
+        raise error
+    assert caught.value is error
 
 
 def test_a_providers_own_error_gains_no_hint():

@@ -266,3 +266,12 @@ def test_a_large_validation_error_keeps_the_first_violations_that_fit(more, tota
 )
 def test_nothing_else_is_cut_for_its_size(error):
     assert sent(error) == error.to_dict()["error"]
+
+
+@pytest.mark.parametrize(
+    ("key", "text"), [(None, "null"), (True, "true"), (1.5, "1.5"), ((1, "a"), "1,a"), (b"a", "a")]
+)
+def test_a_key_has_one_spelling_whatever_is_beside_it(key, text):
+    for beside in ({}, {"day": datetime.date(2026, 1, 2)}):
+        error = SkillError(details={key: 1, **beside})
+        assert (sent(error)["details"][text], error.to_dict()["error"]["details"][text]) == (1, 1)

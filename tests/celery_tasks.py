@@ -1,0 +1,56 @@
+"""Tasks for a real Celery worker. The broker and the results are files in CELERY_FOLDER."""
+
+import os
+
+import httpx
+from celery import Celery
+
+from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, upstream
+from skill_errors.client import raise_for_error
+
+FOLDER = os.environ["CELERY_FOLDER"]
+app = Celery(broker="filesystem://", backend=f"file://{FOLDER}/results", set_as_current=False)
+app.conf.broker_transport_options = {
+    "data_folder_in": f"{FOLDER}/queue",
+    "data_folder_out": f"{FOLDER}/queue",
+    "control_folder": f"{FOLDER}/control",
+    "polling_interval": 0.01,
+}
+
+
+class OutOfStockError(SkillError):
+    code = "OUT_OF_STOCK"
+    status = 409
+
+    def __init__(self, item):
+        super().__init__(f"There is no {item} left", details={"item": item})
+
+
+@app.task(name="call")
+def call(url):
+    with upstream():
+        httpx.post(url, trust_env=False).raise_for_status()
+
+
+@app.task(name="reword")
+def reword(url):
+    try:
+        call(url)
+    except SkillError as error:
+        raise EndpointUnreachableError("Payments are down") from error
+
+
+@app.task(name="forbid")
+@deadline(ms=60_000, retry=Retry(max_attempts=0))
+def forbid(url):
+    raise EndpointUnreachableError
+
+
+@app.task(name="receive")
+def receive(url):
+    raise_for_error(httpx.post(url, trust_env=False))
+
+
+@app.task(name="order")
+def order(item):
+    raise OutOfStockError(item)
