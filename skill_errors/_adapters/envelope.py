@@ -12,7 +12,7 @@ from skill_errors._core.responder import Responder
 
 
 def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any]:
-    """Give the body that a handler raising `exc` would have sent, as a dict.
+    """Return the body that a handler raising `exc` would have sent, as a dict.
 
     It is for workers, background tasks and streams of JSON lines. A crash is hidden, and logged
     with its traceback. Another service's error is not relayed.
@@ -34,7 +34,7 @@ def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any
 
 
 def _translate(exc: Any, _: None) -> SkillError | None:
-    """Ask the adapter of whichever framework `exc` belongs to. That framework is loaded already."""
+    """Return the error for any framework's exception. That framework is imported already."""
     if is_a(exc, "starlette.HTTPException"):
         from skill_errors._adapters.starlette.handlers import from_http_exception
 

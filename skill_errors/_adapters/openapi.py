@@ -34,7 +34,11 @@ _INCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 
 
 def portable(schema: Schema | bool, definitions: dict[str, Schema]) -> Schema:
-    """Rewrite `schema`. References would dangle in a document, so `definitions` are inlined."""
+    """Return pydantic's `schema` in the keywords that OpenAPI 3.0 and 3.1 share.
+
+    What only one of them can say is left out, so the result may allow more, but never less.
+    References would dangle in a document, so `definitions` are inlined.
+    """
     if not isinstance(schema, dict):
         return {}
     if "$ref" in schema:
@@ -74,7 +78,7 @@ _NAMED = (inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWOR
 
 
 def envelope_schema(cls: type[SkillError], code: str) -> Schema:
-    """Describe the envelope of `cls`, whose code the edition writes as `code`."""
+    """Return the schema of the envelope of `cls`, whose code the edition writes as `code`."""
     member: dict[str, Schema] = {
         "code": {"type": "string", "enum": [code]},
         "message": {"type": "string"},
@@ -85,7 +89,7 @@ def envelope_schema(cls: type[SkillError], code: str) -> Schema:
 
 
 def _detail_schemas(cls: type[SkillError]) -> dict[str, Schema]:
-    """Describe the keywords that the constructors add, and the details that we add ourselves."""
+    """Return a schema for each keyword of the constructors, and for the details that we add."""
     schemas: dict[str, Schema] = {}
     for base in reversed(cls.__mro__[: cls.__mro__.index(SkillError)]):
         if constructor := vars(base).get("__init__"):
@@ -104,7 +108,7 @@ def _detail_schemas(cls: type[SkillError]) -> dict[str, Schema]:
 
 
 def _member_schema(hint: Any) -> Schema:
-    """Describe a member's type without null, since an absent member is left out."""
+    """Return the schema of a member's type without null, since an absent member is left out."""
     if get_origin(hint) not in (Union, UnionType):
         return _schema(hint)
     choices = [_schema(choice) for choice in get_args(hint) if choice is not NoneType]
@@ -156,7 +160,7 @@ _HEADERS = {
 def error_responses(
     *errors: type[SkillError] | SkillError, edition: Literal["blueprint", "ssp-1.0"] = "blueprint"
 ) -> dict[int | str, dict[str, Any]]:
-    """Describe errors as OpenAPI response objects, by status. They are valid in 3.0 and 3.1.
+    """Return OpenAPI response objects for errors, by status. They are valid in 3.0 and 3.1.
 
     Args:
         errors: Each is a class, or an instance to choose the example and the status. The typed
@@ -198,10 +202,8 @@ def _response(errors: list[SkillError], edition: str) -> dict[str, Any]:
         examples[name] = {"summary": error.message, "value": envelope}
         sent = [name for name, _ in rendered.headers if not name.startswith("Content-")]
         for header in [*sent, "Retry-After"] if error.retry or error.status == 429 else sent:
-            headers[header] = {
-                "description": _HEADERS.get(header, ""),
-                "schema": {"type": "string"},
-            }
+            description = _HEADERS.get(header, "")
+            headers[header] = {"description": description, "schema": {"type": "string"}}
     codes = dict.fromkeys(example["value"]["error"]["code"] for example in examples.values())
     schema = schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
     return {
@@ -218,7 +220,7 @@ _REF = "#/components/schemas/"
 
 
 def document_400(document: dict[str, Any], covers: Callable[[str], bool]) -> None:
-    """Change `document` in place. Doing so twice changes nothing more."""
+    """Replace FastAPI's stock 422 in `document` with the 400 that is sent. This is idempotent."""
     for path, operations in document.get("paths", {}).items():
         for operation in operations.values() if covers(path) else ():
             if isinstance(operation, dict) and "responses" in operation:

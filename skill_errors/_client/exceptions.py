@@ -6,7 +6,7 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
-from skill_errors._core.errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import chain_of, class_names, is_a
 from skill_errors._core.retry import SHOULD_RETRY, Level, set_level
 
@@ -113,7 +113,7 @@ def classify(exc: BaseException) -> SkillError | None:
 
 
 def may_have_run(exc: BaseException) -> bool:
-    """Return whether the call may have run the skill, though `classify` would allow a retry."""
+    """Return False only with proof that no request of the failed call can have run the skill."""
     if class_names(exc)[0].partition(".")[0] not in _CLIENTS:
         return True  # an SDK may have retried by itself
     if _failed_response(exc) is not None:
@@ -142,7 +142,7 @@ def hide_url_secrets(exc: BaseException) -> None:
 
 
 def held_exceptions(exc: BaseException) -> Iterator[BaseException]:
-    """Give `exc`, and the exceptions that it wraps.
+    """Yield `exc`, and the exceptions that it wraps.
 
     `__context__` is left out, as it may be an earlier failure that the caller was handling.
     """
@@ -159,7 +159,9 @@ def held_exceptions(exc: BaseException) -> Iterator[BaseException]:
 
 
 def _holds_response(exc: BaseException) -> bool:
-    return is_a(getattr(exc, "response", None), *_RESPONSES)
+    with suppress(Exception):  # it may be a property, which may raise anything
+        return is_a(exc.response, *_RESPONSES)  # type: ignore[attr-defined]
+    return False
 
 
 def _failed_response(exc: Any) -> Any:
@@ -174,7 +176,7 @@ def _failed_response(exc: Any) -> Any:
 
 def _error_event(exc: Any) -> SkillError | None:
     """Return the error for an envelope that an SDK met in the middle of an event stream."""
-    body = getattr(exc, "body", None)
+    body = vars(exc).get("body")
     if not (isinstance(body, Mapping) and is_a(vars(exc).get("request"), *_REQUESTS)):
         return None
     document = body if "error" in body else {"error": body}  # Anthropic's way, or OpenAI's
@@ -241,12 +243,11 @@ def _by_class(exc: Any) -> _Failure | None:
 def _transport_error(exc: BaseException) -> SkillError | None:
     if (failure := _failure(exc)) is None:
         return None
-    error: SkillError
-    if failure is _Failure.TIMEOUT:
-        error = ExecutionTimeoutError(failure.value)
-    else:
-        error = EndpointUnreachableError(reason=failure.value)
-    error.retry = None  # the default hint is a provider's invitation, and none has answered
+    # As an envelope, because a constructor would add the default hint, which no provider wrote.
+    member: dict[str, Any] = {"code": "EXECUTION_TIMEOUT", "message": failure.value}
+    if failure is not _Failure.TIMEOUT:
+        member = {"code": "ENDPOINT_UNREACHABLE", "details": {"reason": failure.value}}
+    error = SkillError.from_dict({"error": member})
     if failure is _Failure.CERTIFICATE:
         set_level(error, Level.NEVER)
     mark_received(error, f"{failure.value.lower()} ({type(exc).__name__})", exc)

@@ -7,20 +7,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from skill_errors._core import retry as rules
 from skill_errors._core.deadline import deadline_ends
 from skill_errors._core.errors import SkillError
 from skill_errors._core.options import read_callback
-from skill_errors._core.retry import (
-    Level,
-    Retry,
-    check_idempotent,
-    check_number,
-    level_of,
-    restrict,
-    retry_after_ms,
-    whole_seconds,
-    withhold,
-)
+from skill_errors._core.retry import Level, Retry
 
 from .exceptions import classify, may_have_run
 from .resending import may_have_run_before_raising, rewind, status_of
@@ -59,19 +50,19 @@ class RetryPolicy:
     on_retry: Callable[[SkillError, int, float], object] | None = None
 
     def __post_init__(self) -> None:
-        check_number("initial_delay_ms", self.initial_delay_ms)
-        check_number("max_retries", self.max_retries, whole=True)
-        check_number("max_delay_ms", self.max_delay_ms)
-        check_number("jitter", self.jitter)
+        rules.check_number("initial_delay_ms", self.initial_delay_ms)
+        rules.check_number("max_retries", self.max_retries, whole=True)
+        rules.check_number("max_delay_ms", self.max_delay_ms)
+        rules.check_number("jitter", self.jitter)
         if self.deadline_ms is not None:
-            check_number("deadline_ms", self.deadline_ms)
-        check_idempotent(self.idempotent)
+            rules.check_number("deadline_ms", self.deadline_ms)
+        rules.check_idempotent(self.idempotent)
         read_callback("on_retry", self.on_retry, "error, n, delay_ms")
 
     def delay_ms(
         self, error: SkillError, n: int, *, left_ms: float = math.inf, chance: float = 0
     ) -> float | None:
-        """Give the wait before a retry, or None to give up. It is for a loop of your own.
+        """Return the wait before a retry, or None to give up. Use it in a loop of your own.
 
         Args:
             error: The last failure.
@@ -79,14 +70,15 @@ class RetryPolicy:
             left_ms: The time to your deadline.
             chance: A number from 0 to 1, which picks the jitter.
         """
-        error = restrict(error)
+        error = rules.restrict(error)
         hint = error.retry or Retry()
         needed = Level.IF_IDEMPOTENT if self.idempotent else Level.ALWAYS
         # A withheld hint has 0 attempts, which leaves the number to us.
-        if level_of(error) < needed or n > min(hint.max_attempts or math.inf, self.max_retries):
+        most = min(hint.max_attempts or math.inf, self.max_retries)
+        if rules.level_of(error) < needed or n > most:
             return None
-        first, least = hint.suggested_delay_ms, retry_after_ms(error.headers) or 0
-        if first is not None and least == whole_seconds(hint) * 1000:
+        first, least = hint.suggested_delay_ms, rules.retry_after_ms(error.headers) or 0
+        if first is not None and least == rules.whole_seconds(hint) * 1000:
             least = 0  # the header is just the hint, rounded up to whole seconds
         if max(first or 0, least) > self.max_delay_ms:
             return None
@@ -97,11 +89,13 @@ class RetryPolicy:
         return next((wait for wait in (jittered, delay) if wait < left_ms), None)
 
     def call(self, send: Callable[[], Response]) -> Response:
-        """Call `send()` until it gives a response below 400, and return that.
+        """Call `send()` until it returns a response below 400, and return that.
 
         Args:
             send: Makes one request with httpx, httpx2, requests or urllib. It should open any
-                file that it sends, so that each attempt reads from the start.
+                file that it sends. Otherwise, with httpx and requests, a file that is the whole
+                body is rewound and an iterator ends the retries. A file in requests' `files=`, or
+                one given to aiohttp or urllib, cannot be seen, and would be sent empty.
 
         Raises:
             SkillError: The last failure, once it may not be retried.
@@ -120,7 +114,7 @@ class RetryPolicy:
             time.sleep(seconds)
 
     async def acall(self, send: Callable[[], Awaitable[Response]]) -> Response:
-        """Do as `call` does, with httpx, httpx2 or aiohttp."""
+        """Await `send()` until it returns a response below 400, with httpx, httpx2 or aiohttp."""
         import asyncio  # a sync program need not load it
 
         started, n = time.monotonic(), 0
@@ -164,11 +158,11 @@ def _error_in(exc: Exception) -> SkillError | None:
     """Return the failure that `send` raised, or None if it is not another service's."""
     if not isinstance(exc, SkillError):
         if (error := classify(exc)) and may_have_run(exc):
-            withhold(error)
+            rules.withhold(error)
         return error
     if exc._origin == "library":  # deadline or upstream made it for our own caller
         return None
     # If an inner policy gave up, as on a poll, the function has made more than one request.
     if _GAVE_UP in vars(exc) or may_have_run_before_raising(exc):  # a response hook may raise it
-        withhold(exc)
+        rules.withhold(exc)
     return exc

@@ -1,4 +1,9 @@
-"""Whether a failed request can be sent again: what was sent before it, and its body."""
+"""Whether a failed request can be sent again: what was sent before it, and its body.
+
+No client says in its exception whether it sent other requests first, as it does for a redirect.
+There is no public way to ask, so we read the frames that the exception passed through. Without
+proof from them, the call counts as one that may have run.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -22,7 +27,7 @@ _RETRYING = ("tenacity.", "stamina._", "backoff._", "retry.api.", "retrying.call
 
 
 def was_only_request(exc: BaseException) -> bool:
-    """Tell whether a failure to connect provably came from the call's first and only request."""
+    """Return whether a failure to connect provably came from the call's first and only request."""
     frames = frames_of(exc)
     client, inside = _inside_client(frames)
     return (
@@ -35,7 +40,7 @@ def was_only_request(exc: BaseException) -> bool:
 
 
 def may_have_run_before(response: Any) -> bool:
-    """Tell whether a request before the one that got `response` may have run the skill."""
+    """Return whether a request before the one that got `response` may have run the skill."""
     earlier: Earlier = [status_of(answer) for answer in getattr(response, "history", ())]
     own_retries = getattr(getattr(response, "raw", None), "retries", None)  # urllib3's
     earlier += [None for attempt in getattr(own_retries, "history", ()) if attempt.status != 429]
@@ -43,20 +48,20 @@ def may_have_run_before(response: Any) -> bool:
 
 
 def may_have_run_before_raising(exc: BaseException) -> bool:
-    """Tell the same of a status that was raised inside a client, before it filled in `history`."""
+    """Return the same for a status that a client raised before it filled in `history`."""
     frames = frames_of(exc)
     if any(map(_repeats_calls, frames)):
         return True
     # The caller's own raise_for_status() comes after the client is done.
     working = [frame for frame in frames if frame.f_code.co_name != "raise_for_status"]
     client, inside = _inside_client(working)
-    if client is None:  # a client's exception with none of its frames has lost the evidence
+    if client is None:  # a client's exception with none of its frames proves nothing
         return working == frames and not isinstance(exc, SkillError)
     return any(status in _MAY_FOLLOW_WORK for status in _earlier_requests(client, inside, exc))
 
 
 def status_of(response: Any) -> int:
-    """Give the status of any client's response."""
+    """Return the status of any client's response."""
     status = getattr(response, "status_code", None) or getattr(response, "status", None)
     if not isinstance(status, int):
         raise TypeError(
@@ -71,7 +76,7 @@ def _repeats_calls(frame: FrameType) -> bool:
 
 
 def _inside_client(frames: Frames) -> tuple[str | None, Frames]:
-    """Name the client, and give the frames from its loop over requests inwards, if that is seen."""
+    """Return the client's name, and the frames from its loop over requests inwards."""
     client = next((name for name in map(package_of, frames) if name in _CLIENTS), None)
     for index, frame in enumerate(frames):
         if client and package_of(frame) == client and frame.f_code.co_name == _CLIENTS[client][0]:
@@ -124,14 +129,11 @@ _CLIENTS: dict[str, tuple[str, Callable[[Frames, BaseException], Earlier]]] = {
 }
 
 
-# Making sure that a retry does not send a file that the first attempt has read.
-
-
 _REPEATABLE = (bytes, bytearray, memoryview, str, list, tuple, type(None))
 
 
 def rewind(outcome: Any) -> bool:
-    """Rewind the file that a failed call sent, and tell whether its body can be sent again.
+    """Rewind the file that a failed call sent. Return whether its body can be sent again.
 
     `outcome` is the call's response or exception. Only httpx and requests show us the body.
     """

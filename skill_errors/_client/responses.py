@@ -1,7 +1,7 @@
-"""Reading another service's error response, from any HTTP client."""
+"""Reading another service's error from a response, a status document or an event."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from operator import attrgetter
 from typing import Any
@@ -32,7 +32,7 @@ _KEPT_HEADERS = ("retry-after", SHOULD_RETRY, "www-authenticate", "allow")
 def parse_error(
     status: int, body: bytes | str | None, headers: Headers | None = None
 ) -> SkillError | None:
-    """Read a response as a `SkillError`, or give None below 400. No body makes this fail.
+    """Return the `SkillError` in a response, or None below 400. No body makes this fail.
 
     Args:
         status: The response's status, which the error keeps.
@@ -90,9 +90,9 @@ def mark_received(error: SkillError, kind: str, source: object = None) -> None:
 
 
 def read_error(response: Any) -> SkillError:
-    """Read a failed response, and close it."""
+    """Return the error in a failed response, and close the response."""
     body = bytearray()
-    with suppress(Exception):  # a broken body leaves the status to speak
+    with suppress(Exception):  # a broken body still leaves the status
         for chunk in _chunks(response):
             body += chunk
             if len(body) > _MAX_BODY:
@@ -103,7 +103,7 @@ def read_error(response: Any) -> SkillError:
 
 
 async def aread_error(response: Any) -> SkillError:
-    """Read a failed response of an async client, and close it."""
+    """Return the error in an async client's failed response, and close the response."""
     is_httpx = hasattr(response, "aiter_bytes")
     body = bytearray()
     try:
@@ -123,17 +123,14 @@ async def aread_error(response: Any) -> SkillError:
     return _parse(response, body)
 
 
-def _chunks(response: Any) -> Iterable[bytes]:
-    chunks: Iterable[bytes]
+def _chunks(response: Any) -> Any:
     if hasattr(response, "iter_bytes"):  # httpx
-        chunks = response.iter_bytes()
-    elif hasattr(response, "iter_content"):  # requests
-        chunks = response.iter_content(_CHUNK)
-    elif hasattr(response, "fp"):  # urllib
-        chunks = iter(lambda: response.read(_CHUNK), b"")
-    else:  # the frameworks' test clients
-        chunks = [response.content if hasattr(response, "content") else response.data]
-    return chunks
+        return response.iter_bytes()
+    if hasattr(response, "iter_content"):  # requests
+        return response.iter_content(_CHUNK)
+    if hasattr(response, "fp"):  # urllib
+        return iter(lambda: response.read(_CHUNK), b"")
+    return [response.content if hasattr(response, "content") else response.data]  # a test client
 
 
 def _parse(response: Any, body: bytearray) -> SkillError:
@@ -154,12 +151,6 @@ def _host(source: Any) -> str | None:
     return None
 
 
-# Reading a failure from a document that came with a successful status.
-
-
-_NOT_OBJECTS = (list, str, int, float, type(None))
-
-
 def raise_for_failure(document: object) -> None:
     """Raise the error in an execution's status document, or in an event of a stream.
 
@@ -175,7 +166,7 @@ def raise_for_failure(document: object) -> None:
     """
     if not isinstance(document, Mapping):
         unparsed = isinstance(document, str) and document.lstrip().startswith('{"')
-        if unparsed or not isinstance(document, _NOT_OBJECTS):
+        if unparsed or not isinstance(document, list | str | int | float | None):
             raise TypeError("raise_for_failure takes parsed JSON, such as response.json()")
     elif document.get("error") or document.get("status") in ("failed", "timeout"):
         raise _execution_error(document)

@@ -1,1 +1,1 @@
-"""The errors, and every decision about how they leave. Imports no framework."""
+"""The errors, and every decision about how they are sent. Imports no framework."""

@@ -9,19 +9,10 @@ from time import monotonic
 from types import CoroutineType, SimpleNamespace
 from typing import Any, ParamSpec, TypeVar, cast
 
+from . import retry as rules
 from .errors import ExecutionTimeoutError, SkillError
 from .introspection import raise_instead
-from .retry import (
-    Declarations,
-    Level,
-    Retry,
-    banned,
-    check_hint,
-    check_idempotent,
-    check_number,
-    note_declarations,
-    set_level,
-)
+from .retry import Declarations, Level, Retry
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -57,15 +48,15 @@ class _Limit:
         self.running = False
         _current.reset(self._token)
         if isinstance(exc, Exception):
-            note_declarations(exc, self.declarations)
+            rules.note_declarations(exc, self.declarations)
             if self.shared.is_banned:
-                raise_instead(exc, banned, exc.__cause__)
+                raise_instead(exc, rules.banned, exc.__cause__)
 
     def error(self) -> SkillError:
         elapsed_ms = math.ceil((monotonic() - self.started) * 1000)
         error = ExecutionTimeoutError(timeout_ms=self.ms, elapsed_ms=elapsed_ms)
         error._origin = "library"
-        set_level(error, Level.NEVER if self.shared.is_banned else Level.IF_IDEMPOTENT)
+        rules.set_level(error, Level.NEVER if self.shared.is_banned else Level.IF_IDEMPOTENT)
         return error
 
 
@@ -99,9 +90,9 @@ def deadline(
     Raises:
         TypeError, ValueError: An argument is wrong, or the function is a generator.
     """
-    check_number("ms", ms, least=1)
-    check_idempotent(idempotent)
-    hint = check_hint(retry) if retry is not None else Retry() if idempotent else None
+    rules.check_number("ms", ms, least=1)
+    rules.check_idempotent(idempotent)
+    hint = rules.check_hint(retry) if retry is not None else Retry() if idempotent else None
     key = object()
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:

@@ -34,7 +34,7 @@ _SEMVER = re.compile(
 
 
 def _format(expected: str, message: str, accepts: Callable[[str], object]) -> GetPydanticSchema:
-    """Check a string, and leave it as it is."""
+    """Return an annotation that checks a string's format without converting the string."""
 
     def check(text: str) -> str:
         if not accepts(text):
@@ -149,7 +149,7 @@ class Output(_Model):
 
 
 class OAuth2(_Model):
-    """The OAuth 2.0 flow that gives a token for the skill."""
+    """The OAuth 2.0 flow that issues a token for the skill."""
 
     authorization_url: str
     token_url: str

@@ -27,10 +27,10 @@ _ARRAYS = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
 
 
 def encode(value: object) -> bytes:
-    """Write `value` as UTF-8 JSON. Never fails."""
+    """Return `value` as UTF-8 JSON. Never fails."""
     with suppress(Exception):
-        # marshal is the quickest proof that there are only built-in types here. Given others,
-        # pydantic would read an open file, run an endless iterator or let a model write NaN.
+        # pydantic has no option to refuse other than built-in types: it would read an open file,
+        # run an endless iterator or let a model write NaN. marshal raises for those, and quickly.
         marshal.dumps(value)  # type: ignore[arg-type]
         if b'"None":' not in (text := _write(value)):  # pydantic's spelling of the key null
             return text
@@ -38,7 +38,7 @@ def encode(value: object) -> bytes:
 
 
 def plain(value: object) -> Any:
-    """Copy `value` into JSON's own types. Never fails."""
+    """Return a copy of `value` in JSON's own types. Never fails."""
     return _Copier().copy(value, 0)
 
 
@@ -89,7 +89,7 @@ class _Copier:
         return self.copy(_unpack(value), depth)
 
     def _model(self, model: Any, depth: int) -> Any:
-        """Give a model's JSON form, or its Python form where that loses one field and not all."""
+        """Return a model's JSON form. If that fails, its Python form loses only the bad field."""
         dump = partial(
             model.__pydantic_serializer__.to_python, model, by_alias=True, warnings=False
         )
@@ -113,7 +113,7 @@ class _Copier:
 
 
 def _unpack(value: Any) -> Any:
-    """Take one step towards the usual JSON form. Raises for an unknown object."""
+    """Return a simpler form of a value that is no container. Raise for an unknown object."""
     if isinstance(value, Violation):
         return value.to_dict()
     if dataclasses.is_dataclass(type(value)):

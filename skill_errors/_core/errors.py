@@ -4,24 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Never, TypedDict, TypeVar, Unpack, cast
 
+from . import retry as rules
 from .encoding import plain
 from .headers import Headers, pairs
 from .redaction import public_url
-from .retry import (
-    TIMEOUT_HINT,
-    UNREACHABLE_HINT,
-    HintedError,
-    Level,
-    Retry,
-    complete,
-    follow_retry_after,
-    level_of,
-    read_hint,
-    restrict,
-    stored_state,
-    upgrade,
-    withhold_by_default,
-)
+from .retry import HintedError, Level, Retry
 from .status import ROWS, code_for, message_for, status_for
 from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
 
@@ -49,10 +36,10 @@ def _check_status(cls: type["SkillError"], status: object, allowed: Collection[i
 
 
 class SkillError(HintedError):
-    """A failure that leaves as the protocol's envelope.
+    """An exception that is sent as the protocol's JSON error body, called the envelope.
 
     For a code of your own, subclass this and set `code` and `status`. The class attributes
-    `message`, `retry` and `headers` give defaults.
+    `message`, `retry` and `headers` set defaults.
 
     Args:
         message: A sentence for the caller. It is sent as it is.
@@ -83,7 +70,7 @@ class SkillError(HintedError):
         _check_status(cls, cls.status, ROWS.get(cls.code, range(400, 600)))
         cls.headers = pairs(cls.headers)
         if cls.retry is not None:
-            cls.retry = complete(cls.retry, None)
+            cls.retry = rules.complete(cls.retry, None)
         if "code" in vars(cls) and "message" not in vars(cls):
             cls.message = message_for(cls.code)
 
@@ -102,14 +89,14 @@ class SkillError(HintedError):
             self.message = str(message)
         self.details = {} if details is None else {**details}
         if retry is not None:
-            self.retry = complete(retry, self.retry)
+            self.retry = rules.complete(retry, self.retry)
         if status is not None:
             _check_status(type(self), status, ROWS.get(self.code, (self.status,)))
             self.status = int(status)
         if headers:
             self.headers = pairs(headers)
         if self.headers:
-            follow_retry_after(self)
+            rules.follow_retry_after(self)
         if stored:
             self._restore(*stored)
 
@@ -130,7 +117,7 @@ class SkillError(HintedError):
         """
         if type(self).__init__.__module__ != __name__:
             return super().args
-        state = stored_state(self)
+        state = rules.stored_state(self)
         if not state.get("details") and state.keys() <= {"message", "details"}:
             return (self.message,)
         return self.message, {"skill_error": plain(state)}
@@ -152,26 +139,26 @@ class SkillError(HintedError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Exception's own way calls the constructor, whose keywords it does not know.
-        state = stored_state(self) | {"_format": _PICKLE_FORMAT}
+        state = rules.stored_state(self) | {"_format": _PICKLE_FORMAT}
         return _blank, (type(self), *plain(super().args)), state
 
     def __setstate__(self, state: dict[str, Any] | None) -> None:
         vars(self).update(state or {})
         if (stored_format := vars(self).pop("_format", 1)) < _PICKLE_FORMAT:
-            upgrade(self, stored_format)
+            rules.upgrade(self, stored_format)
 
     @property
     def retryable(self) -> bool:
         """Whether a consumer may repeat the call, even if the call is not idempotent."""
-        return level_of(restrict(self)) is Level.ALWAYS
+        return rules.level_of(rules.restrict(self)) is Level.ALWAYS
 
     def to_dict(self) -> dict[str, Any]:
         """Return the envelope, in JSON's own types."""
-        return cast(dict[str, Any], plain({"error": error_member(restrict(self))}))
+        return cast(dict[str, Any], plain({"error": error_member(rules.restrict(self))}))
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> "SkillError":
-        """Read an envelope of either edition, or a failed execution's status document.
+        """Return the error in an envelope, or in a failed execution's status document.
 
         The error counts as your own, so a view that raises it sends it as it is. For another
         service's envelope, use `skill_errors.client.raise_for_failure`.
@@ -191,7 +178,7 @@ class SkillError(HintedError):
         message = member.get("message")
         error = error_for(code, message if isinstance(message, str) else None, cls)
         error.details = _read_details(member.get("details"))
-        error.retry = read_hint(member.get("retry"))
+        error.retry = rules.read_hint(member.get("retry"))
         return from_document(error)
 
 
@@ -326,7 +313,7 @@ class ExecutionTimeoutError(SkillError):
     code = "EXECUTION_TIMEOUT"
     status = 504
     message = "Skill execution exceeded the configured timeout"
-    retry: Retry | None = TIMEOUT_HINT
+    retry: Retry | None = rules.TIMEOUT_HINT
 
     def __init__(
         self,
@@ -358,7 +345,7 @@ class EndpointUnreachableError(SkillError):
     code = "ENDPOINT_UNREACHABLE"
     status = 503
     message = "Failed to connect to skill endpoint"
-    retry: Retry | None = UNREACHABLE_HINT
+    retry: Retry | None = rules.UNREACHABLE_HINT
 
     def __init__(
         self,
@@ -418,7 +405,7 @@ _CLASSES = {cls.code: cls for cls in SkillError.__subclasses__()}
 
 
 def error_for(code: str, message: str | None, wanted: type[SkillError] = SkillError) -> SkillError:
-    """Make the error for any code, as the `wanted` class if that class has this code."""
+    """Return an error with any code. It has the class `wanted` if that class has this code."""
     error = _blank(wanted if wanted.code == code else _CLASSES.get(code, SkillError))
     if error.code != code:
         error.code, error.status, error.message = code, status_for(code), message_for(code)
@@ -433,7 +420,7 @@ def from_document(error: Error) -> Error:
 
 
 def error_member(error: SkillError) -> dict[str, Any]:
-    """Lay out the envelope's `error` object. Its values may not be JSON yet."""
+    """Return the envelope's `error` object, whose values may not be JSON's own types yet."""
     member: dict[str, Any] = {"code": error.code, "message": error.message}
     if details := error.details:
         if "endpoint_url" in details:
@@ -450,7 +437,7 @@ def _scopes(scopes: Collection[str]) -> Collection[str]:
 
 
 def _read_details(details: object) -> dict[str, Any]:
-    """Make an object of `details`, which the ssp/1.0 edition allows to be any JSON."""
+    """Return `details` as a dict. The ssp/1.0 edition allows it to be any JSON."""
     if details is None or isinstance(details, Mapping):
         return dict(details or {})
     if not isinstance(details, list):
@@ -461,19 +448,16 @@ def _read_details(details: object) -> dict[str, Any]:
 
 
 def _blank(cls: type[SkillError], *args: object) -> SkillError:
-    """Make an error without its constructor. Stored pickles name this function."""
+    """Return an error made without its constructor. Stored pickles name this function."""
     error = cls.__new__(cls)
     error.args = args
     return error
 
 
-# The error that stands for a framework's HTTP exception.
-
-
 def http_error(
     status: int, detail: object = None, headers: Headers | None = None
 ) -> SkillError | None:
-    """Make the error for a framework's HTTP exception, or give None below 400.
+    """Return the error for a framework's HTTP exception, or None below 400.
 
     Args:
         status: The exception's status, which is kept.
@@ -495,7 +479,7 @@ def http_error(
     if headers:
         error.headers = pairs(headers)
     if status != 408:  # which invites no retry even with Retry-After
-        follow_retry_after(error)
+        rules.follow_retry_after(error)
     if error.retry:
-        withhold_by_default(error)
+        rules.withhold_by_default(error)
     return error

@@ -21,7 +21,7 @@ _MAX_SCOPE = 2000  # proxies turn a response with more than 4 KiB of headers int
 
 
 def pairs(headers: Headers) -> tuple[tuple[str, str], ...]:
-    """List headers that we are to send, and refuse a name that HTTP does not allow."""
+    """Return the headers as pairs of strings. Raise for a name that HTTP does not allow."""
     result = tuple(listed(headers))
     for name, _ in result:
         if not _NAME.fullmatch(name):
@@ -30,7 +30,7 @@ def pairs(headers: Headers) -> tuple[tuple[str, str], ...]:
 
 
 def listed(headers: Headers) -> list[tuple[str, str]]:
-    """List the headers of a mapping or of an iterable, as text."""
+    """Return the headers of a mapping or of an iterable, as pairs of strings."""
     items: Iterable[Any] = headers.items() if hasattr(headers, "items") else headers
     return [(_text(name), _text(value)) for name, value in items]
 
@@ -40,7 +40,7 @@ def _text(value: object) -> str:
 
 
 def sendable(headers: Headers) -> list[tuple[str, str]]:
-    """Escape the values, and join repeated names, which Django cannot send twice."""
+    """Return the headers with safe values. Repeated names are joined, as Django needs."""
     merged: dict[object, tuple[str, str]] = {}
     for name, value in listed(headers):
         value = _UNSAFE.sub(_percent_encode, value).strip()
@@ -56,14 +56,14 @@ def header_value(headers: Headers, name: str) -> str:
 
 
 def with_default(headers: list[tuple[str, str]], name: str, value: str) -> list[tuple[str, str]]:
-    """Add a header, unless there is one of that name."""
+    """Return the headers with one more, unless they have one of that name."""
     if any(given.lower() == name.lower() for given, _ in headers):
         return headers
     return [*headers, (name, value)]
 
 
 def challenge(method: object, scopes: object, error: str | None = None) -> str:
-    """Make a WWW-Authenticate value. `error` is one of RFC 6750's codes."""
+    """Return a WWW-Authenticate value. `error` is one of RFC 6750's codes."""
     text = 'APIKey realm="skills"' if plain(method) == "api_key" else 'Bearer realm="skills"'
     if error:
         text += f', error="{error}"'

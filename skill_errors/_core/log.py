@@ -16,5 +16,5 @@ def log_failure(what: str, exc: BaseException | None = None) -> str:
 
 @cache
 def warn_of_changed_internals(library: str, consequence: str) -> None:
-    """Say, once, that a private part of `library` is not what we expected."""
+    """Log one warning that a private part of `library` is not what we expected."""
     logger.warning("This version of %s is not as skill_errors expects, so %s", library, consequence)

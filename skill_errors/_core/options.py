@@ -5,6 +5,7 @@ from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from .errors import AuthRequiredError, SkillError
+from .status import renamed_codes
 
 if TYPE_CHECKING:
     from .descriptor import Auth
@@ -17,7 +18,7 @@ class Options(TypedDict, total=False):
 
     Attributes:
         paths: The path prefixes under which framework errors and crashes become envelopes.
-        exceptions: Your exception classes, each with a function that gives its `SkillError`.
+        exceptions: Your exception classes, each with a function that returns its `SkillError`.
         auth: The descriptor's `auth` object, which tells a caller how to authenticate.
         edition: The edition of the protocol to write.
         idempotent: True if every request is safe to repeat, or a function that returns True for
@@ -33,15 +34,30 @@ class Options(TypedDict, total=False):
     on_error: OnError | None
 
 
-def check_names(options: Options) -> None:
-    """Refuse an option that we do not know."""
-    if unknown := sorted(options.keys() - Options.__optional_keys__):
-        known = ", ".join(sorted(Options.__optional_keys__))
-        raise TypeError(f"unknown option {unknown[0]!r}; the options are {known}")
+class CheckedOptions:
+    """The options in the form that `Responder` uses.
+
+    Raises:
+        TypeError, ValueError: An option is unknown or wrong.
+    """
+
+    def __init__(self, options: Options) -> None:
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            known = ", ".join(sorted(Options.__optional_keys__))
+            raise TypeError(f"unknown option {unknown[0]!r}; the options are {known}")
+        self.prefixes = _read_paths(options.get("paths"))
+        self.converters = _read_exceptions(options.get("exceptions"))
+        self.auth = _read_auth(options.get("auth"))
+        self.edition = options.get("edition", "blueprint")
+        renamed_codes(self.edition)  # raises for an unknown one
+        self.idempotent = options.get("idempotent")
+        if not isinstance(self.idempotent, bool):
+            read_callback("idempotent, if it is not True or False,", self.idempotent, "request")
+        self.on_error = read_callback("on_error", options.get("on_error"), "error, exc, request")
 
 
-def read_paths(paths: Collection[str] | None) -> tuple[str, ...] | None:
-    """Give the prefixes, each ending in a slash so that only whole segments match."""
+def _read_paths(paths: Collection[str] | None) -> tuple[str, ...] | None:
+    """Return the prefixes, each ending in a slash so that only whole segments match."""
     if paths is None:
         return None
     listed = list(paths) if isinstance(paths, Collection) and not isinstance(paths, str) else None
@@ -52,8 +68,8 @@ def read_paths(paths: Collection[str] | None) -> tuple[str, ...] | None:
     return tuple(path.rstrip("/") + "/" for path in listed)
 
 
-def read_exceptions(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[..., object]]:
-    """Give the function for each exception class."""
+def _read_exceptions(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[..., object]]:
+    """Return the function for each exception class."""
     if not isinstance(exceptions, Mapping | None):
         raise TypeError("exceptions must map exception classes to functions")
     for cls, function in (exceptions or {}).items():
@@ -64,8 +80,8 @@ def read_exceptions(exceptions: Mapping[Any, Any] | None) -> dict[Any, Callable[
     return dict(exceptions or {})
 
 
-def read_auth(auth: "Mapping[str, Any] | Auth | None") -> dict[str, Any]:
-    """Give the details that tell a caller how to authenticate."""
+def _read_auth(auth: "Mapping[str, Any] | Auth | None") -> dict[str, Any]:
+    """Return the details that tell a caller how to authenticate."""
     if auth is None:
         return {}
     from .descriptor import Auth  # building the models is slow
@@ -84,7 +100,7 @@ def read_auth(auth: "Mapping[str, Any] | Auth | None") -> dict[str, Any]:
 
 
 def read_callback(name: str, function: Any, arguments: str) -> Any:
-    """Refuse a callback that we could not call, or that would have to be awaited."""
+    """Return a callback, or raise if it cannot be called or would have to be awaited."""
     if function is not None and (not callable(function) or iscoroutinefunction(function)):
         raise TypeError(f"{name} must be a sync function of ({arguments})")
     return function

@@ -1,4 +1,4 @@
-"""From an error to the status, headers and bytes that leave."""
+"""From an error to the status, headers and body of its response."""
 
 from bisect import bisect
 from collections.abc import Iterable
@@ -53,7 +53,7 @@ class Rendered:
 
 
 def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
-    """Make the response for an error. Nothing in its details or headers can make this fail.
+    """Return the response for an error. Nothing in its details or headers can make this fail.
 
     Args:
         error: What to send. It is sent as it is, so this is not for another service's error.

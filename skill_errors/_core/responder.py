@@ -1,36 +1,20 @@
-"""The object that adapters call: it decides what each exception becomes."""
+"""The object that adapters call: it decides what each exception becomes.
+
+An exception that is no `SkillError`, and that nothing translates to one, is called a crash.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Unpack
 
+from . import retry as rules
 from .deadline import hint_of_view, retries_are_banned
 from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from .headers import challenge, listed, with_default
 from .log import log_failure, logger
-from .options import (
-    OnError,
-    Options,
-    check_names,
-    read_auth,
-    read_callback,
-    read_exceptions,
-    read_paths,
-)
+from .options import CheckedOptions, Options
 from .render import Rendered, render_decided
-from .retry import (
-    FINAL_CODES,
-    RETRYABLE_CODES,
-    Declarations,
-    Retry,
-    copy_of,
-    decide,
-    level_over_http,
-    restrict,
-    withhold_by_default,
-    withhold_for_upstream,
-)
-from .status import renamed_codes
+from .retry import FINAL_CODES, RETRYABLE_CODES, Declarations, Retry
 
 Translate = Callable[[Exception, Any], SkillError | None]
 
@@ -58,37 +42,27 @@ class Responder:
         /,
         **options: Unpack[Options],
     ) -> None:
-        check_names(options)
         self._translate = translate
         self._path_of = path_of
         self._views_of = views_of
-        self._prefixes = read_paths(options.get("paths"))
-        self._converters = read_exceptions(options.get("exceptions"))
-        self._auth = read_auth(options.get("auth"))
-        self._edition = options.get("edition", "blueprint")
-        renamed_codes(self._edition)  # refuses an unknown one
-        self._idempotent = options.get("idempotent")
-        if not isinstance(self._idempotent, bool):
-            read_callback("idempotent, if it is not True or False,", self._idempotent, "request")
-        self._on_error: OnError | None = read_callback(
-            "on_error", options.get("on_error"), "error, exc, request"
-        )
+        self._options = CheckedOptions(options)
 
     @property
     def known_exceptions(self) -> tuple[type[Exception], ...]:
         """The classes, other than the framework's own, that `respond` may answer."""
-        return (SkillError, ExceptionGroup, *self._converters)
+        return (SkillError, ExceptionGroup, *self._options.converters)
 
     def covers(self, request: Any) -> bool:
-        """Tell whether framework errors and crashes become envelopes for this request."""
-        return self._prefixes is None or f"{self._path_of(request)}/".startswith(self._prefixes)
+        """Return whether framework errors and crashes become envelopes for this request."""
+        prefixes = self._options.prefixes
+        return prefixes is None or f"{self._path_of(request)}/".startswith(prefixes)
 
     def answer(
         self, exc: Exception, request: Any = "/", *, debug: bool = False, traceback: bool = False
     ) -> Rendered | None:
-        """Give the response for any exception, or None if the framework is to deal with it.
+        """Return the response for any exception, or None to leave it to the framework.
 
-        Call it once for a failure, and send what it gives: it logs, and calls `on_error`.
+        Call it once for a failure, and send what it returns: it logs, and calls `on_error`.
 
         Args:
             exc: What was raised.
@@ -102,46 +76,48 @@ class Responder:
         return rendered
 
     def respond(self, exc: Exception, request: Any = "/") -> Rendered | None:
-        """Do as `answer` does, but give None for a crash, so that the framework sees it."""
+        """Return the response for an expected exception, or None for a crash.
+
+        Use it where the framework has yet to log the exception and send its signals.
+        """
         error = self.resolve(exc, request)
         return None if error is None else self.render(error, exc, request)
 
     def crash(
         self, exc: BaseException, request: Any = None, *, traceback: bool = False
     ) -> Rendered:
-        """Log an unexpected exception under a new id, and render the 500 that has that id."""
+        """Log an unexpected exception under a new `error_id`, and return the 500 for it."""
         error_id = log_failure(f"Unhandled {type(exc).__name__}", exc if traceback else None)
         rendered = self._render(SkillError(details={"error_id": error_id}), exc, request)
         rendered.is_crash = True
         return rendered
 
     def resolve(self, exc: Exception, request: Any = "/") -> SkillError | None:
-        """Give the error that `exc` stands for, or None if it is a crash or not ours."""
-        if isinstance(exc, SkillError) and exc._origin != "service" and not self._converters:
+        """Return the `SkillError` to send for `exc`, or None to treat it as a crash."""
+        maps_exceptions = self._options.converters
+        if isinstance(exc, SkillError) and exc._origin != "service" and not maps_exceptions:
             return exc  # the usual case, without the work below
-        errors = self._errors_in(exc, request)
-        if errors is None:
-            return None
-        if len(errors) == 1:
-            return errors[0]()
         # A retry repeats every part of a group, so we send the least retryable error in it.
-        return min((make() for make in errors), key=level_over_http)
+        errors = (make() for make in self._errors_in(exc, request) or ())
+        return min(errors, key=rules.level_over_http, default=None)
 
     def render(
         self, error: SkillError, exc: BaseException | None = None, request: Any = None
     ) -> Rendered:
         """Decide the error's retry hint, call `on_error`, and return the response."""
         if error.code not in FINAL_CODES:
-            error = decide(error, exc, retries_are_banned(), partial(self._declared_hint, request))
+            error = rules.decide(
+                error, exc, retries_are_banned(), partial(self._declared_hint, request)
+            )
         return self._render(error, exc, request)
 
     def _render(self, error: SkillError, exc: BaseException | None, request: Any) -> Rendered:
-        if self._auth:
+        if self._options.auth:
             error = self._with_auth(error)
-        rendered = render_decided(error, self._edition)
-        if self._on_error is not None:
+        rendered = render_decided(error, self._options.edition)
+        if self._options.on_error is not None:
             try:
-                self._on_error(error, exc, request)
+                self._options.on_error(error, exc, request)
             except Exception:
                 logger.warning("The on_error function failed", exc_info=True)
         return rendered
@@ -151,18 +127,18 @@ class Responder:
         try:
             if hint := hint_of_view(partial(self._views_of, request), left):
                 return hint
-            answer = self._idempotent(request) if callable(self._idempotent) else self._idempotent
+            option = self._options.idempotent
+            return Retry() if (option(request) if callable(option) else option) is True else None
         except Exception:
             logger.warning("Could not tell whether the request is idempotent", exc_info=True)
             return None
-        return Retry() if answer is True else None
 
     def _errors_in(self, exc: Exception, request: Any) -> list[Callable[[], SkillError]] | None:
         """Return a function that makes the error for `exc`, or one for each member of a group.
 
         Making an error may log it, so none is made if a member turns out to be a crash.
         """
-        mapped = self._convert(exc) if self._converters else None
+        mapped = self._convert(exc) if self._options.converters else None
         error = mapped or (exc if isinstance(exc, SkillError) else None)
         if error is None and isinstance(exc, ExceptionGroup):
             members = [self._errors_in(member, request) for member in exc.exceptions]
@@ -174,26 +150,26 @@ class Responder:
         return [partial(_for_our_caller, error, exc, is_mapped=mapped is not None)]
 
     def _with_auth(self, error: SkillError) -> SkillError:
-        """Add what the caller needs to get credentials that will do."""
+        """Return the error with the `auth` option's details, or with a challenge for scopes."""
         details = error.details
         if error.code == "AUTH_REQUIRED" and "required_auth_type" not in details:
-            error = copy_of(error)
-            error.details = self._auth | details
+            error = rules.copy_of(error)
+            error.details = self._options.auth | details
         elif (
             error.status == 403
             and details.get("required_scopes")
-            and self._auth["required_auth_type"] == "oauth2"
+            and self._options.auth["required_auth_type"] == "oauth2"
         ):
-            error = copy_of(error)
+            error = rules.copy_of(error)
             needed = challenge("oauth2", details["required_scopes"], "insufficient_scope")
             error.headers = tuple(with_default(listed(error.headers), "WWW-Authenticate", needed))
         return error
 
     def _convert(self, exc: Exception) -> SkillError | None:
-        cls = next((cls for cls in type(exc).__mro__ if cls in self._converters), None)
+        cls = next((cls for cls in type(exc).__mro__ if cls in self._options.converters), None)
         if cls is None:
             return None
-        convert = self._converters[cls]
+        convert = self._options.converters[cls]
         try:
             # An error class would take the exception for its message, and send its text.
             is_class = isinstance(convert, type) and issubclass(convert, SkillError)
@@ -209,14 +185,15 @@ class Responder:
 
 
 def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> SkillError:
+    """Return the error to send. `is_mapped` means that the `exceptions` option made it."""
     if error._origin == "service":
         error = relay(error)
     elif is_mapped and error is not exc:
-        withhold_by_default(error := copy_of(error))
+        rules.withhold_by_default(error := rules.copy_of(error))
         if error.status >= 500 and "error_id" not in error.details:
             error_id = log_failure(f"{type(exc).__name__} was mapped to {error.code}")
             error.details = error.details | {"error_id": error_id}
-    return restrict(error, exc)
+    return rules.restrict(error, exc)
 
 
 def is_outage(failure: SkillError) -> bool:
@@ -233,5 +210,5 @@ def relay(failure: SkillError) -> SkillError:
     else:
         error = EndpointUnreachableError("An upstream service failed", status=502, details=details)
     error._origin = "library"
-    withhold_for_upstream(error, restrict(failure))
+    rules.withhold_for_upstream(error, rules.restrict(failure))
     return error

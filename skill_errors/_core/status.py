@@ -1,6 +1,6 @@
 """Which code goes with which HTTP status."""
 
-# The first status of a row is the default.
+# The protocol's codes and their statuses, of which the first is the default.
 ROWS = {
     "VALIDATION_ERROR": (400,),
     "AUTH_REQUIRED": (401,),
@@ -58,22 +58,22 @@ EDITIONS: dict[str, dict[str, str]] = {
 
 
 def code_for(status: int) -> str:
-    """Name a status that came without a code."""
+    """Return the code for a status that came without one."""
     return _CODES.get(status) or f"HTTP_{status}"
 
 
 def status_for(code: str) -> int:
-    """Give the status that a code is named after, or else 500."""
+    """Return the status that a code is named after, or else 500."""
     return next((status for status in range(400, 600) if code_for(status) == code), 500)
 
 
 def message_for(code: str) -> str:
-    """Spell a code as a sentence: QUOTA_EXCEEDED is "Quota exceeded"."""
+    """Return a code's default message: QUOTA_EXCEEDED is "Quota exceeded"."""
     return code.replace("_", " ").capitalize().replace("Http ", "HTTP ").replace("Uri ", "URI ")
 
 
 def renamed_codes(edition: str) -> dict[str, str]:
-    """Give the codes that an edition spells differently."""
+    """Return the codes that an edition spells differently."""
     if edition not in EDITIONS:
         raise ValueError(f"edition must be one of {list(EDITIONS)}, not {edition!r}")
     return EDITIONS[edition]

@@ -13,7 +13,7 @@ _RANGE = re.compile(r"([0-9]+)(?:\.(?:[0-9]+|x)){0,2}")
 
 
 def check_version(version: str, supported: str = "1.x.x", upgrade_url: str | None = None) -> None:
-    """Check that the other side's version of the protocol has the same major number as ours.
+    """Raise unless the other side's version of the protocol has our major number.
 
     Args:
         version: Their version, such as "1.0.0", "1.0" or "ssp/1.0".
