@@ -1,6 +1,4 @@
-"""Tasks for a real Celery worker. The broker and the results are files in CELERY_FOLDER."""
-
-import os
+"""Tasks for a real Celery worker."""
 
 import httpx
 from celery import Celery
@@ -8,14 +6,7 @@ from celery import Celery
 from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, upstream
 from skill_errors.client import raise_for_error
 
-FOLDER = os.environ["CELERY_FOLDER"]
-app = Celery(broker="filesystem://", backend=f"file://{FOLDER}/results", set_as_current=False)
-app.conf.broker_transport_options = {
-    "data_folder_in": f"{FOLDER}/queue",
-    "data_folder_out": f"{FOLDER}/queue",
-    "control_folder": f"{FOLDER}/control",
-    "polling_interval": 0.01,
-}
+app = Celery(set_as_current=False)
 
 
 class OutOfStockError(SkillError):

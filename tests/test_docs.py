@@ -19,10 +19,11 @@ from starlette import testclient
 import faulty
 import skill_errors
 from asgi_support import drive
+from celery_support import celery_worker
 from servers import free_port
 from servers import run as run_server
 from sites import Site
-from skill_errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from skill_errors import EndpointUnreachableError, ExecutionTimeoutError
 from support import ROOT, SECRET, raises
 
 PAGES = [
@@ -78,7 +79,7 @@ def test_the_reference_has_every_public_name():
 
 def test_the_readmes_response_is_what_is_sent():
     names = run(PAGES[0])
-    response = Site(names["app"]).post("/invoke")
+    response = Site(names["app"]).post("/skills/translate")
     headers = "".join(f"{name}: {value}\n" for name, value in response.headers.items())
     shown = (
         f"HTTP/1.1 {response.status_code} {response.reason_phrase}\n{headers}\n{response.text}\n"
@@ -182,7 +183,49 @@ def test_failures_are_counted_and_joined_to_a_request_id(caplog):
     assert f"request 'r1' failed as {error['details']['error_id']}" in caplog.text
 
 
-def test_another_librarys_exception_is_mapped(tmp_path):
-    with pytest.raises(SkillError) as caught:
-        run(ROOT / "docs" / "recovery.md")["count_rows"](tmp_path / "no" / "such.db")
-    assert (caught.value.status, caught.value.retryable) == (502, False)
+def served(work):
+    """Return the response of the recipes' application to a view that calls `work(names)`."""
+    names = run(ROOT / "docs" / "recipes.md")
+    names["app"].post("/run")(lambda: str(work(names)))
+    response = Site(names["app"]).post()
+    return response.status_code, response.json()["error"]
+
+
+def test_the_recipe_for_a_database_outage(tmp_path):
+    status, error = served(lambda names: names["sqlite3"].connect(tmp_path / "no" / "such.db"))
+    assert (status, error["retry"]["max_attempts"]) == (503, 0)
+    assert list(error["details"]) == ["retry_if_idempotent", "error_id"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "status", "code"), [(402, 402, "CARD_DECLINED"), (503, 502, "ENDPOINT_UNREACHABLE")]
+)
+def test_the_recipe_for_a_declined_card(reply, status, code):
+    with faulty.server() as server:
+        server.replies["/reply"] = [(reply, SECRET)]
+        sent, error = served(lambda names: names["charge"](f"{server.url}/reply", 100))
+    assert (sent, error["code"], error["retry"]["max_attempts"]) == (status, code, 0)
+    assert "retry_if_idempotent" not in error.get("details", {})
+
+
+@pytest.mark.parametrize(("code", "status"), [("context_length_exceeded", 400), ("other", 500)])
+def test_the_recipe_for_a_long_prompt(code, status, monkeypatch):
+    with faulty.server() as server:
+        server.replies["/reply/responses"] = [(400, {"error": {"code": code, "message": SECRET}})]
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/reply")
+        monkeypatch.setenv("OPENAI_API_KEY", SECRET)
+        sent, error = served(lambda names: names["summarise"]("word " * 1000))
+    assert (sent, SECRET in str(error)) == (status, False)
+    assert status == 500 or error["details"]["violations"][0]["field"] == "/inputs/text"
+
+
+def test_the_recipe_for_celery_on_a_real_worker(tmp_path):
+    (code,) = [c for _, c in blocks(ROOT / "docs" / "recipes.md") if c.startswith("# tasks.py")]
+    with faulty.server() as server:
+        code = code.replace("http://127.0.0.1:9000/report", f"{server.url}/slow")
+        (tmp_path / "tasks.py").write_text(code.replace("soft_time_limit=30", "soft_time_limit=2"))
+        with celery_worker("tasks:celery", tmp_path, tmp_path) as tasks:
+            response = Site(tasks.site).post("/report")
+    error = response.json()["error"]
+    assert (response.status_code, error["retry"]["max_attempts"]) == (504, 0)
+    assert (error["details"]["retry_if_idempotent"], server.runs["/slow"]) == (True, 1)

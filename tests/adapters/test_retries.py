@@ -4,9 +4,7 @@ import django_setup  # noqa: F401 - must come first
 
 # isort: split
 import functools
-import importlib
 import sqlite3
-import subprocess
 import sys
 
 import anthropic
@@ -38,6 +36,7 @@ import skill_errors.asgi
 import skill_errors.fastapi
 import skill_errors.ninja
 import skill_errors.starlette
+from celery_support import celery_worker
 from sites import ABORTS, SITES, Site, django_site, ninja_api
 from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, upstream
 from skill_errors.client import RetryPolicy
@@ -461,20 +460,8 @@ def test_a_bad_dotted_path_fails_at_start_up(options):
 
 @pytest.fixture(scope="module")
 def tasks(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("celery")
-    for name in ("queue", "results"):
-        (folder / name).mkdir()
-    command = "celery -A celery_tasks worker -c 1 --without-mingle --without-gossip"
-    with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
-        patch.setenv("CELERY_FOLDER", str(folder))
-        worker = subprocess.Popen(
-            [sys.executable, "-m", *command.split()], cwd=ROOT / "tests", stdout=log, stderr=log
-        )
-        try:
-            yield importlib.import_module("celery_tasks")
-        finally:
-            worker.terminate()
-            worker.wait(60)
+    with celery_worker("celery_tasks:app", ROOT / "tests", tmp_path_factory.mktemp("c")) as module:
+        yield module
 
 
 @pytest.fixture(scope="module")
