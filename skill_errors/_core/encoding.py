@@ -28,13 +28,15 @@ _ARRAYS = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
 
 def encode(value: object) -> bytes:
     """Return `value` as UTF-8 JSON. Never fails."""
-    with suppress(Exception):
+    try:
         # pydantic has no option to refuse other than built-in types: it would read an open file,
         # run an endless iterator or let a model write NaN. marshal raises for those, and quickly.
         marshal.dumps(value)  # type: ignore[arg-type]
-        if b'"None":' not in (text := _write(value)):  # pydantic's spelling of the key null
-            return text
-    return to_json(plain(value))
+        text = _write(value)
+    except Exception:
+        return to_json(plain(value))
+    # pydantic writes the key None as Python does, and `plain` as JSON does.
+    return text if text.find(b'"None":') < 0 else to_json(plain(value))
 
 
 def plain(value: object) -> Any:

@@ -478,7 +478,7 @@ def http_error(
         error.details = detail if isinstance(detail, dict) else {"errors": detail}
     if headers:
         error.headers = pairs(headers)
-    if status != 408:  # which invites no retry even with Retry-After
+    if headers and status != 408:  # which invites no retry even with Retry-After
         rules.follow_retry_after(error)
     if error.retry:
         rules.withhold_by_default(error)

@@ -52,7 +52,8 @@ def sendable(headers: Headers) -> list[tuple[str, str]]:
 
 def header_value(headers: Headers, name: str) -> str:
     """Return the first value of the header with this lower-case name, or an empty string."""
-    return next((value.strip() for key, value in listed(headers) if key.lower() == name), "")
+    found = [value for key, value in listed(headers) if key.lower() == name] if headers else ()
+    return found[0].strip() if found else ""
 
 
 def with_default(headers: list[tuple[str, str]], name: str, value: str) -> list[tuple[str, str]]:

@@ -105,7 +105,7 @@ class Responder:
         self, error: SkillError, exc: BaseException | None = None, request: Any = None
     ) -> Rendered:
         """Decide the error's retry hint, call `on_error`, and return the response."""
-        if error.code not in FINAL_CODES:
+        if error.code not in FINAL_CODES:  # those have no hint to decide
             error = rules.decide(
                 error, exc, retries_are_banned(), partial(self._declared_hint, request)
             )
