@@ -4,7 +4,6 @@ from typing import Unpack
 
 from ._adapters.asgi import App, Guard, Receive, Scope, Send, path_of, views_of
 from ._adapters.checks import layers, refuse_frameworks
-from ._adapters.starlette.false_end import prevent_false_ends
 from ._core.introspection import is_a
 from ._core.options import Options
 from ._core.responder import Responder
@@ -34,7 +33,10 @@ class SkillErrorMiddleware:
         self._stock = next(
             (x for x in layers(app) if is_a(x, "starlette.ExceptionMiddleware")), None
         )
-        prevent_false_ends(layers(app))
+        if any(is_a(layer, "starlette.BaseHTTPMiddleware") for layer in layers(app)):
+            from ._adapters.starlette.guard import prevent_false_ends
+
+            prevent_false_ends(layers(app))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._stock and "app" in scope:

@@ -22,8 +22,7 @@ from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
 
-from .false_end import prevent_false_ends
-from .guard import StarletteGuard
+from .guard import StarletteGuard, prevent_false_ends
 from .handlers import is_stock, make_handlers, make_responder
 
 _INSTALLED = "_skill_errors"
