@@ -12,7 +12,7 @@ __all__ = ["SkillErrorMiddleware"]
 
 
 class SkillErrorMiddleware:
-    """Sends the envelope for whatever `app` raises. A crash is then raised on, to the server.
+    """Sends the envelope for whatever `app` raises. A crash is then raised again, for the server.
 
     Args:
         app: An ASGI application that lets its exceptions out.
@@ -20,16 +20,17 @@ class SkillErrorMiddleware:
             Starlette's `Request` where `app.add_middleware` added this class.
 
     Raises:
-        TypeError: `app` is a framework that answers its own errors, so we would never see one.
+        TypeError: `app` is a framework that handles its own errors, so we would never see one.
         TypeError, ValueError: An option is unknown or wrong.
     """
 
     def __init__(self, app: App, **options: Unpack[Options]) -> None:
         refuse_frameworks(app)
         self.app = app
-        self._guard = Guard(app, Responder(None, path_of, views_of, **options), _answers_crash)
+        responder = Responder(None, path_of, views_of, **options)
+        self._guard = Guard(app, lambda _: responder, _handles_crash)
         self._options = options
-        # Where app.add_middleware put us, this layer would answer 404 and the like by itself.
+        # Where app.add_middleware put us, this layer would send 404 and the like by itself.
         self._stock = next(
             (x for x in layers(app) if is_a(x, "starlette.ExceptionMiddleware")), None
         )
@@ -47,8 +48,8 @@ class SkillErrorMiddleware:
         await self._guard(scope, receive, send)
 
 
-def _answers_crash(scope: Scope) -> bool:
-    """Inside Starlette, its debugger and the application's own handler come first."""
+def _handles_crash(scope: Scope) -> bool:
+    """Return False inside Starlette if its debugger or the application's handler comes first."""
     app = scope.get("app")
     handlers = getattr(app, "exception_handlers", ())
     is_handled = getattr(app, "debug", False) or 500 in handlers or Exception in handlers

@@ -16,7 +16,7 @@ __all__ = ["exception_handler"]
 
 
 def exception_handler(exc: Exception, context: Mapping[str, Any]) -> HttpResponse | None:
-    """Answer a DRF view's error with the envelope, and roll back the request's writes.
+    """Return the envelope for a DRF view's error, and roll back the request's writes.
 
     Args:
         exc: What the view raised.
@@ -24,7 +24,7 @@ def exception_handler(exc: Exception, context: Mapping[str, Any]) -> HttpRespons
 
     Returns:
         The envelope; DRF's own response outside `paths`; or None for a crash, which Django
-        reports before our middleware answers it.
+        reports before our middleware sends its envelope.
     """
     request = context["request"]
     rendered = responses.responder(translate).respond(exc, request)

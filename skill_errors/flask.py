@@ -9,7 +9,7 @@ require("flask", "flask")
 from flask import Flask, Response, current_app
 
 from ._adapters.flask.hooks import install
-from ._adapters.flask.translate import EXTENSION, Answers, answers_of
+from ._adapters.flask.translate import EXTENSION, FlaskResponder, responder_of
 from ._core.options import Options
 from ._core.responder import Responder
 
@@ -24,7 +24,7 @@ class SkillErrors:
 
     Args:
         app: The application. Without one, call `init_app` later.
-        options: `paths`, `exceptions`, `auth`, `edition` and `on_error`.
+        options: See `skill_errors.Options`. `on_error` gets Flask's `Request`.
 
     Raises:
         TypeError, ValueError: An option is unknown or wrong.
@@ -49,11 +49,11 @@ class SkillErrors:
         """
         if EXTENSION in app.extensions:
             raise RuntimeError("SkillErrors is already set up on this application")
-        answers = app.extensions[EXTENSION] = Answers(app, self._options | options)
-        install(app, answers)
+        responder = app.extensions[EXTENSION] = FlaskResponder(app, self._options | options)
+        install(app, responder)
 
     def response(self, exc: Exception) -> Response | None:
-        """Give the envelope to an error handler of your own, which should then return it.
+        """Return the envelope for an exception, for use in an error handler of your own.
 
         Args:
             exc: What the handler was called with.
@@ -64,6 +64,6 @@ class SkillErrors:
         Raises:
             RuntimeError: The current application does not have `SkillErrors`.
         """
-        if (answers := answers_of(current_app)) is None:
+        if (responder := responder_of(current_app)) is None:
             raise RuntimeError("SkillErrors is not set up on this application")
-        return answers.response(exc)
+        return responder.response(exc)

@@ -18,12 +18,11 @@ class SkillErrorMiddleware:
     An event stream that fails later gets an `error` event, and is left unfinished.
 
     Args:
-        app: A WSGI application that does not answer its own errors.
-        options: `paths`, `exceptions`, `auth`, `edition` and `on_error`, whose request is the
-            environ.
+        app: A WSGI application that does not handle its own errors.
+        options: See `skill_errors.Options`. `on_error` gets the environ as its request.
 
     Raises:
-        TypeError: `app` is a framework that answers its own errors.
+        TypeError: `app` is a framework that handles its own errors.
         TypeError, ValueError: An option is unknown or wrong.
     """
 

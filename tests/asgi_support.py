@@ -64,7 +64,7 @@ def code(response):
 
 
 def drive(app, kind="http", *, spec="2.4", on_send=None, **scope):
-    """Call `app` as a server would. Give what it sent, and what it raised."""
+    """Call `app` as a server would. Return what it sent, and what it raised."""
     sent, incoming = [], [{"type": "http.request" if kind == "http" else "websocket.connect"}]
 
     async def receive():

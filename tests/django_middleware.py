@@ -9,7 +9,7 @@ _made = sys.modules["made_middleware"] = types.ModuleType("made_middleware")
 
 
 def named(middleware):
-    """Give a middleware a dotted name, for the MIDDLEWARE setting."""
+    """Return a dotted name for a middleware, for the MIDDLEWARE setting."""
     setattr(_made, f"m{id(middleware)}", middleware)
     return f"made_middleware.m{id(middleware)}"
 

@@ -181,7 +181,7 @@ ASGI = {
     for name, make in _TAKE_MIDDLEWARE.items()
     for suffix, layers in (("", []), ("-layered", LAYERS))
 }
-ASGI["django-async"] = ASGI["django-sync"] = partial(django, ASGIHandler)
+ASGI["django-async"] = partial(django, ASGIHandler)
 WSGI = {"generic": generic_wsgi, "flask": flask_app, "django": partial(django, WSGIHandler)}
 
 

@@ -1,30 +1,26 @@
-"""The ASGI guard, which answers an exception in the way that the connection's state allows."""
+"""The ASGI guard, which turns an exception into a response, an event or a websocket's close."""
 
 import asyncio
-import re
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
-from skill_errors._core.introspection import is_a, methods_of
+from skill_errors._core.introspection import is_a, leaves_of, methods_of
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
-from skill_errors._core.streams import FLUSH_SECONDS, error_event, takes_error_event
+from skill_errors._core.streams import Ending, takes_error_event
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
+ResponderOf = Callable[[Scope], Responder]
 
 # These stand in for the last message sent.
 _NOTHING: Message = {"type": "nothing"}
 _UNDELIVERED: Message = {"type": "undelivered"}
 
-_RESPONSE_MESSAGES = {
-    "http": ("http.response.start", "http.response.body"),
-    "websocket": ("websocket.http.response.start", "websocket.http.response.body"),
-}
 _BEFORE_A_RESPONSE = ("nothing", "http.response.debug", "http.response.early_hint")
 _NOT_FAILURES = (
     "starlette.ClientDisconnect",
@@ -32,43 +28,45 @@ _NOT_FAILURES = (
     "starlette.WebSocketException",
     "sse_starlette.SendTimeoutError",  # the client has stopped reading, so an event would hang
 )
-# One error event is enough, whether an inner guard sent it or the application did.
-_ERROR_EVENT = re.compile(rb"^event: ?error\r?$", re.MULTILINE)
+# The scope's list of the error events sent. Nested guards share it even if the scope is copied.
+_ERROR_EVENTS = "skill_errors.error_events"
 _POLICY_VIOLATION, _SERVER_ERROR = 1008, 1011
 _MAX_REASON = 123  # bytes, by RFC 6455
 
 
 class Guard:
-    """Answers what `app` raises. A crash is then raised on, for the server and monitors to see.
+    """Sends the envelope for what `app` raises. A crash is then raised again, for the server.
 
-    Guards may be nested. Each watches only what it passes on, so an outer one finds the
-    failure answered already.
+    Guards may be nested. Each watches the messages that it passes on, so an outer one knows that
+    a response has already been sent.
 
     Attributes:
-        answers_crash: Tells, from the scope, whether a crash is ours to answer or is left to a
-            layer further out. In an event stream it is always ours.
+        responder_of: Returns the responder for a request.
+        handles_crash: Returns whether to respond to a request's crash here, or leave it to an
+            outer layer. In an event stream it is always handled here.
     """
 
     def __init__(
-        self, app: App, responder: Responder, answers_crash: Callable[[Scope], bool]
+        self, app: App, responder_of: ResponderOf, handles_crash: Callable[[Scope], bool]
     ) -> None:
         self.app = app
-        self.responder = responder
-        self.answers_crash = answers_crash
+        self.responder_of = responder_of
+        self.handles_crash = handles_crash
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope.setdefault(_ERROR_EVENTS, [])
         start = last = _NOTHING
-        last_data = b""
+        chunks = (b"", b"", b"")
 
         async def watch(message: Message) -> None:
-            nonlocal send, start, last, last_data
-            if data := message.get("body"):
-                last_data = data
+            nonlocal send, start, last, chunks
+            if chunk := message.get("body"):
+                chunks = (chunks[1], chunks[2], chunk)
             elif "status" in message:
                 start = message
                 if message["status"] == 413:
                     send = self.on_413(scope, message, send)
-            elif message.get("more_body") is False and _is_event_stream(start):
+            elif message.get("more_body") is False and takes_error_event(start.get("headers", ())):
                 await self.before_stream_ends()
             last = message
             try:
@@ -79,79 +77,93 @@ class Guard:
                     last = _UNDELIVERED
                 raise
 
+        # No variable may keep the exception: its traceback holds this frame, making a cycle.
         try:
             return await self.app(scope, receive, watch)
         except Exception as exc:
-            failure, rendered = _unmasked(exc), None
+            is_handled = False
             if scope["type"] == "websocket":
-                rendered = await self._close(failure, scope, send, last)
+                is_handled = await self._close(_unmasked(exc), scope, send, last)
             elif scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
-                rendered = await self._respond(failure, scope, send)
-            elif is_mid_response(last) and _is_event_stream(start):
-                rendered = await self._send_event(failure, scope, send, bytes(last_data))
-            if rendered and not rendered.is_crash:
+                is_handled = await self._respond(_unmasked(exc), scope, send)
+            elif is_mid_response(last) and takes_error_event(start.get("headers", ())):
+                is_handled = await self._end_stream(_unmasked(exc), scope, send, chunks)
+            if is_handled:
                 return None
-            if failure is exc:
+            if _unmasked(exc) is exc:
                 raise
-        raise failure
+            masked = [_unmasked(exc)]
+        raise masked.pop()  # out here, so that the mask does not become its context
 
     def for_own_response(self, scope: Scope, send: Send) -> Send:
-        """Give the `send` for a response that we made."""
+        """Return the `send` for a response that we made."""
         return send
 
     def on_413(self, scope: Scope, start: Message, send: Send) -> Send:
-        """Give the `send` for a 413 that `app` is starting."""
+        """Return the `send` for a 413 that `app` is starting."""
         return send
 
     async def before_stream_ends(self) -> None:
         """Run before the message that ends an event stream is passed on."""
 
-    def _answer(self, exc: Exception, scope: Scope, crash_too: bool) -> Rendered | None:
+    def _render(self, exc: Exception, scope: Scope, crash_too: bool) -> Rendered | None:
         if crash_too and is_failure(exc):
-            return self.responder.answer(exc, scope)
-        return self.responder.respond(exc, scope)
+            return self.responder_of(scope).answer(exc, scope)
+        return self.responder_of(scope).respond(exc, scope)
 
-    async def _respond(self, exc: Exception, scope: Scope, send: Send) -> Rendered | None:
-        if rendered := self._answer(exc, scope, self.answers_crash(scope)):
-            try:
-                await send_rendered(rendered, scope, self.for_own_response(scope, send))
-            except Exception:
-                if not rendered.is_crash:  # a client that has left must not hide a crash
-                    raise
-        return rendered
+    # Each of the next three returns True if the exception need not be raised again.
 
-    async def _send_event(
-        self, exc: Exception, scope: Scope, send: Send, last_data: bytes
-    ) -> Rendered | None:
-        """Send the error event, and no end, so that a client which ignores it sees a failure."""
-        if _ERROR_EVENT.search(last_data):
-            return None
-        if rendered := self._answer(exc, scope, crash_too=True):
-            event = error_event(rendered, last_data)
-            with suppress(Exception):  # the client has left, which must not hide `exc`
-                await send({"type": "http.response.body", "body": event, "more_body": True})
-                await let_the_server_write()
-                return rendered
-        return None
+    async def _respond(self, exc: Exception, scope: Scope, send: Send) -> bool:
+        if (rendered := self._render(exc, scope, self.handles_crash(scope))) is None:
+            return False
+        try:
+            await send_rendered(rendered, scope, self.for_own_response(scope, send))
+        except Exception:
+            if not rendered.is_crash:  # a client that has left must not hide a crash
+                raise
+        return not rendered.is_crash
 
-    async def _close(
-        self, exc: Exception, scope: Scope, send: Send, last: Message
-    ) -> Rendered | None:
+    async def _end_stream(
+        self, exc: Exception, scope: Scope, send: Send, last_chunks: Iterable[bytes]
+    ) -> bool:
+        """Take the steps in `_core.streams`."""
+        if not scope[_ERROR_EVENTS] and (rendered := self._render(exc, scope, crash_too=True)):
+            ending = Ending(rendered, last_chunks, scope)
+            scope[_ERROR_EVENTS].append(ending.event)
+            with ending.sending(exc), suppress(Exception):  # a lost client must not hide `exc`
+                await send({"type": "http.response.body", "body": ending.event, "more_body": True})
+                if ending.pause:
+                    with suppress(RuntimeError):  # the event loop is not asyncio's
+                        await asyncio.sleep(ending.pause)
+                return not ending.reraise
+        return False
+
+    async def _close(self, exc: Exception, scope: Scope, send: Send, last: Message) -> bool:
         """Deny a websocket with the response where that is possible, or else close it."""
         is_open = last is _NOTHING or last["type"] in ("websocket.accept", "websocket.send")
         can_deny = "websocket.http.response" in (scope.get("extensions") or ())
-        if is_open and (rendered := self._answer(exc, scope, self.answers_crash(scope))):
-            with suppress(Exception):  # the client has left, which must not hide `exc`
+        if is_open and (rendered := self._render(exc, scope, self.handles_crash(scope))):
+            with suppress(Exception):  # a lost client must not hide `exc`
                 if last is _NOTHING and can_deny:
                     await send_rendered(rendered, scope, send)
                 else:
-                    await send(_close_message(rendered))
-                return rendered
-        return None
+                    code = _POLICY_VIOLATION if rendered.status < 500 else _SERVER_ERROR
+                    reason = rendered.code.encode()[:_MAX_REASON].decode(errors="ignore")
+                    await send({"type": "websocket.close", "code": code, "reason": reason})
+                return not rendered.is_crash
+        return False
+
+
+async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:
+    """Send a response, or deny a websocket with it."""
+    kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
+    headers = rendered.raw_headers
+    await send({"type": f"{kind}.start", "status": rendered.status, "headers": headers})
+    await send({"type": f"{kind}.body", "body": rendered.body})
 
 
 def path_of(scope: Scope) -> str:
-    """Give the path below the prefix at which the server runs the site."""
+    """Return the path below the prefix at which the server runs the site."""
     root = scope.get("app_root_path", scope.get("root_path", ""))
     path: str = scope["path"]
     return path[len(root) :] if f"{path}/".startswith(f"{root}/") else path
@@ -162,42 +174,18 @@ def views_of(scope: Scope) -> list[object]:
     return [scope.get("endpoint"), *methods_of(scope.get("endpoint"), scope.get("method", ""))]
 
 
-async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:
-    """Send a response, or deny a websocket with it."""
-    start, body = _RESPONSE_MESSAGES[scope["type"]]
-    await send({"type": start, "status": rendered.status, "headers": rendered.raw_headers})
-    await send({"type": body, "body": rendered.body})
-
-
-async def let_the_server_write() -> None:
-    """Pause after a stream's last event. A cancellation must not hide the failure that follows."""
-    with suppress(asyncio.CancelledError, RuntimeError):  # the latter under trio
-        await asyncio.sleep(FLUSH_SECONDS)
-
-
 def is_failure(exc: Exception) -> bool:
-    """Tell a failure from a connection's ordinary end."""
-    if isinstance(exc, ExceptionGroup):
-        return any(map(is_failure, exc.exceptions))
-    return not is_a(exc, *_NOT_FAILURES)
+    """Return False if `exc` is only a connection's ordinary end."""
+    return not all(is_a(leaf, *_NOT_FAILURES) for leaf in leaves_of(exc))
 
 
 def is_mid_response(last: Message) -> bool:
-    """Tell, from the last message sent, whether a response has begun and has not ended."""
+    """Return whether a response has begun and has not ended, given the last message sent."""
     return bool(last.get("type") == "http.response.start" or last.get("more_body"))
 
 
-def _is_event_stream(start: Message) -> bool:
-    return takes_error_event(start.get("headers", ()))
-
-
-def _close_message(rendered: Rendered) -> Message:
-    code = _POLICY_VIOLATION if rendered.status < 500 else _SERVER_ERROR
-    reason = rendered.code.encode()[:_MAX_REASON].decode(errors="ignore")
-    return {"type": "websocket.close", "code": code, "reason": reason}
-
-
 def _unmasked(exc: Exception) -> Exception:
-    """Give the error that Starlette hides when it has a handler, but the response has begun."""
+    """Return the exception that Starlette hides when its handler comes too late, or else `exc`."""
+    # The mask is a plain RuntimeError, so only its text identifies it.
     masked = type(exc) is RuntimeError and str(exc).startswith("Caught handled exception")
     return exc.__cause__ if masked and isinstance(exc.__cause__, Exception) else exc

@@ -5,18 +5,6 @@ from importlib.util import find_spec
 
 from skill_errors._core.introspection import class_names
 
-
-def require(package: str, extra: str) -> None:
-    """Raise an ImportError that names the extra, unless `package` can be imported."""
-    if find_spec(package) is None:
-        raise ImportError(
-            f"skill_errors.{extra} needs {package}: install skill-errors[{extra}]", name=package
-        )
-
-
-# Refusing a framework around which the generic middleware would do nothing.
-
-
 _DJANGO = 'put "skill_errors.django.SkillErrorMiddleware" first in MIDDLEWARE'
 _LITESTAR = "copy the adapter for Litestar from docs/adapters.md in skill-errors"
 _OWN_ADAPTER = "register an error handler that calls skill_errors.Responder (see docs/adapters.md)"
@@ -34,8 +22,16 @@ _RIGHT_CALLS = {
 _MAX_LAYERS = 100
 
 
+def require(package: str, extra: str) -> None:
+    """Raise an ImportError that names the extra, unless `package` can be imported."""
+    if find_spec(package) is None:
+        raise ImportError(
+            f"skill_errors.{extra} needs {package}: install skill-errors[{extra}]", name=package
+        )
+
+
 def layers(app: object) -> Iterator[object]:
-    """Give `app`, then what it wraps, as far as the usual attributes tell."""
+    """Yield `app`, then each application that it wraps under one of the usual attributes."""
     for _ in range(_MAX_LAYERS):
         yield app
         inner = (getattr(app, name, None) for name in ("__self__", "app", "application"))
@@ -44,7 +40,7 @@ def layers(app: object) -> Iterator[object]:
 
 
 def refuse_frameworks(app: object) -> None:
-    """Refuse to wrap a framework that answers its own errors before middleware sees them."""
+    """Raise TypeError for a framework that handles its own errors before middleware sees them."""
     for layer in layers(app):
         if getattr(layer, "catchall", True) is False:  # Bottle then lets its exceptions out
             return

@@ -1,7 +1,4 @@
-"""WSGI: holding the status back until the first chunk, while an error can still replace it.
-
-Servers disagree about a second `start_response`, so the real one is called once.
-"""
+"""The WSGI guard, which turns an exception into a response or into a stream's last event."""
 
 import errno
 import time
@@ -14,19 +11,18 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from skill_errors._core.errors import SkillError
 from skill_errors._core.headers import Headers
-from skill_errors._core.log import logger
 from skill_errors._core.render import Rendered
-from skill_errors._core.streams import FLUSH_SECONDS, error_event, takes_error_event
+from skill_errors._core.streams import Ending, takes_error_event
 
-# Called as `Responder.answer` is, with the environ for the request.
-Answer = Callable[..., Rendered | None]
+# `Responder.answer`, with the request already given.
+Render = Callable[[Exception], Rendered | None]
 
 # Where our guards are nested, this key of the environ keeps the outer one from a second event.
 _STREAM_IS_GUARDED = "skill_errors.stream_is_guarded"
 
 
 def path_of(environ: WSGIEnvironment) -> str:
-    """Give the path below the prefix at which the server runs the site."""
+    """Return the path below the prefix at which the server runs the site."""
     return str(environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace"))
 
 
@@ -34,67 +30,56 @@ def call_guarded(
     app: WSGIApplication,
     environ: WSGIEnvironment,
     start_response: StartResponse,
-    answer: Answer,
+    answer: Callable[..., Rendered | None],
     ready: type = list,
 ) -> Iterable[bytes]:
-    """Call `app`, and answer what it raises. A body of the type `ready` is passed on unread."""
-    if environ.get("HTTP_UPGRADE", "").lower() == "websocket":
-        # A websocket library takes the socket over, and then tells the server so by raising, or
-        # by never calling start_response. Neither is a crash.
-        try:
-            return app(environ, start_response)
-        except SkillError as exc:
-            return _send(exc, environ, start_response, answer)
-    held = _Held(start_response)
-    body = None
+    """Call `app`, and send the envelope for what it raises.
+
+    Args:
+        answer: Called as `Responder.answer` is, with the environ for the request.
+        ready: The type of a body that needs no guard, and is passed on unread.
+    """
+    # A websocket library takes the socket over, and then tells the server so by raising, or by
+    # never calling start_response. Neither is a crash.
+    is_websocket = environ.get("HTTP_UPGRADE", "").lower() == "websocket"
+    held = _HeldStart(start_response)
+    body: Iterable[bytes] = ()
     try:
+        if is_websocket:
+            return app(environ, start_response)
         body = app(environ, held.start_response)
         if held.status and (isinstance(body, ready) or _is_file(body, environ)):
             held.release()
             return body
-        body = _Body(body)
-        body.pull_first_chunk()
+        rest = iter(body)
+        body = _Body(chain(list(islice(rest, 1)), rest), body)  # runs it up to its first chunk
         held.release()
     except BaseException as exc:
-        if hasattr(body, "close"):
-            body.close()  # type: ignore[union-attr]
-        if held.released or not isinstance(exc, Exception):
+        _close(body)
+        if held.released or not isinstance(exc, SkillError if is_websocket else Exception):
             raise
-        return _send(exc, environ, start_response, answer)
-    return with_error_event(body, held.headers, environ, partial(answer, request=environ))
-
-
-def with_error_event(
-    body: Iterable[Any],
-    headers: Headers,
-    environ: WSGIEnvironment,
-    answer: Callable[[Exception], Rendered | None],
-) -> Iterable[Any]:
-    """Make an event stream end with an `error` event if it fails. Other bodies pass as they are."""
-    if _STREAM_IS_GUARDED in environ or not takes_error_event(headers):
-        return body
-    environ[_STREAM_IS_GUARDED] = True
-    return EventStream(body, answer)
-
-
-def _send(
-    exc: Exception, environ: WSGIEnvironment, start_response: StartResponse, answer: Answer
-) -> list[bytes]:
-    """Answer `exc`, or raise it on if it is not ours."""
-    # The server will not see a crash that we answer, so our record has the traceback.
-    if (rendered := answer(exc, environ, traceback=True)) is None:
-        raise exc
-    start_response(f"{rendered.status} {responses.get(rendered.status, 'Error')}", rendered.headers)
-    return [] if environ.get("REQUEST_METHOD") == "HEAD" else [rendered.body]
+        # The server will not see this crash, so our log record has the traceback.
+        if (rendered := answer(exc, environ, traceback=True)) is None:
+            raise
+        reason = responses.get(rendered.status, "Error")
+        start_response(f"{rendered.status} {reason}", rendered.headers)
+        return [] if environ.get("REQUEST_METHOD") == "HEAD" else [rendered.body]
+    return guard_body(body, held.headers, environ, partial(answer, request=environ))
 
 
 def _is_file(body: object, environ: WSGIEnvironment) -> bool:
-    """A server uses sendfile only if it gets its own wrapper back."""
-    wrapper = environ.get("wsgi.file_wrapper")
-    return isinstance(wrapper, type) and isinstance(body, wrapper)
+    """Return whether `body` came from `wsgi.file_wrapper`, and must reach the server as it is."""
+    if isinstance(wrapper := environ.get("wsgi.file_wrapper"), type):
+        return isinstance(body, wrapper)
+    return wrapper is not None and hasattr(body, "read")  # uWSGI's function returns the file
 
 
-class _Held:
+class _HeldStart:
+    """Holds the status and headers back until the first chunk, while an error can replace them.
+
+    Servers disagree about a second `start_response`, so the real one is called once.
+    """
+
     __slots__ = ("_start", "_write", "headers", "released", "status")
 
     def __init__(self, start_response: StartResponse) -> None:
@@ -123,24 +108,22 @@ class _Held:
 
 
 class _Body:
-    __slots__ = ("_chunks", "_source")
+    """A body that yields `chunks`, and closes the application's own body when it is closed."""
 
-    def __init__(self, source: Iterable[bytes]) -> None:
-        self._source = source
-
-    def pull_first_chunk(self) -> None:
-        rest = iter(self._source)
-        self._chunks = chain(list(islice(rest, 1)), rest)
+    def __init__(self, chunks: Iterator[bytes], original: Iterable[bytes]) -> None:
+        self._chunks = chunks
+        self._original = original
 
     def __iter__(self) -> Iterator[bytes]:
         return self._chunks
 
     def close(self) -> None:
-        if hasattr(self._source, "close"):
-            self._source.close()
+        _close(self._original)
 
 
-# Ending a failed event stream whose chunks a WSGI server pulls from an iterator.
+def _close(body: object) -> None:
+    if hasattr(body, "close"):
+        body.close()
 
 
 class StreamAbortedError(BrokenPipeError):
@@ -150,54 +133,34 @@ class StreamAbortedError(BrokenPipeError):
     pipe quietly, where they would log anything else as a crash.
     """
 
-    _handled_by_sentry = True  # Sentry skips an exception with this mark
+    _handled_by_sentry = True  # Sentry skips an exception with this mark, and has no public one
 
 
-class EventStream:
-    """Passes `chunks` on. If they fail, it adds the `error` event and then raises to the server.
-
-    Use it only for a response whose headers satisfy `takes_error_event`.
-
-    Args:
-        chunks: The body, as bytes or any text. Closing this object closes it.
-        answer: Gives the response for an exception, or None to let it pass without an event.
-    """
-
-    __slots__ = ("_answer", "_chunks")
-
-    def __init__(
-        self, chunks: Iterable[Any], answer: Callable[[Exception], Rendered | None]
-    ) -> None:
-        self._chunks = chunks
-        self._answer = answer
-
-    def __iter__(self) -> Iterator[Any]:
-        last = b""
-        try:
-            for chunk in self._chunks:
-                last = chunk or last
-                yield chunk
-        except Exception as exc:
-            if (rendered := self._answer(exc)) is None:
-                raise
-            try:
-                yield error_event(rendered, _as_bytes(last))
-            except GeneratorExit:
-                if rendered.is_crash:  # the server has stopped reading, so it will not report it
-                    logger.error("A stream crashed, and its client has left", exc_info=exc)
-                raise
-            time.sleep(FLUSH_SECONDS)
-            if rendered.is_crash:
-                raise
-            raise StreamAbortedError(errno.EPIPE, f"The stream ended as {rendered.code}") from exc
-
-    def close(self) -> None:
-        """Close the body, as a WSGI server must."""
-        if hasattr(self._chunks, "close"):
-            self._chunks.close()
+def guard_body(
+    body: Iterable[Any], headers: Headers, environ: WSGIEnvironment, render: Render
+) -> Iterable[Any]:
+    """Return `body`, wrapped in `guard_events` if it is an event stream."""
+    if _STREAM_IS_GUARDED in environ or not takes_error_event(headers):
+        return body
+    environ[_STREAM_IS_GUARDED] = True
+    return _Body(guard_events(body, render), body)
 
 
-def _as_bytes(chunk: object) -> bytes:
-    return (
-        bytes(chunk) if isinstance(chunk, bytes | bytearray | memoryview) else str(chunk).encode()
-    )
+def guard_events(chunks: Iterable[Any], render: Render) -> Iterator[Any]:
+    """Yield an event stream's chunks. If it fails, take the steps in `_core.streams`."""
+    third_last = second_last = last = b""
+    try:
+        for chunk in chunks:
+            if chunk:
+                third_last, second_last, last = second_last, last, chunk
+            yield chunk
+    except Exception as exc:
+        if (rendered := render(exc)) is None:
+            raise
+        ending = Ending(rendered, (third_last, second_last, last))
+        with ending.sending(exc):
+            yield ending.event
+            time.sleep(ending.pause)
+        if ending.reraise:
+            raise
+        raise StreamAbortedError(errno.EPIPE, f"The stream ended as {rendered.code}") from exc

@@ -1,15 +1,28 @@
-"""The last event of a `text/event-stream` that fails after it began."""
+"""How an event stream ends if it fails after its response has begun.
+
+The status has been sent by then, so every adapter takes these steps:
+
+1. Ask the `Responder` for the envelope. If there is none, as for a crash outside `paths`, or if
+   `takes_error_event` is false, add nothing and let the exception go on to the server.
+2. Send `Ending.event`, an `error` event whose data is the envelope. Where adapters are nested,
+   only the innermost does.
+3. Wait for `Ending.pause` seconds.
+4. Leave the response unfinished, so that a client which ignores the event still sees a failure.
+   If `Ending.reraise` is set, raise the exception again. Otherwise stop without a report: return
+   under ASGI, and raise an exception that is taken for a lost client under WSGI and Django.
+"""
+
+import sys
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 
 from .headers import Headers, listed
+from .log import logger
 from .render import Rendered
-
-# A pause between the event and breaking the connection off. granian writes on another thread,
-# and drops what it has not yet written.
-FLUSH_SECONDS = 0.05
 
 
 def takes_error_event(headers: Headers) -> bool:
-    """Tell whether plain bytes can be added to a response with these headers, as an event."""
+    """Return whether a response is an event stream to which plain bytes can be added."""
     given = {name.lower(): value.lower() for name, value in listed(headers)}
     return (
         given.get("content-type", "").startswith("text/event-stream")
@@ -18,10 +31,50 @@ def takes_error_event(headers: Headers) -> bool:
     )
 
 
-def error_event(rendered: Rendered, last_chunk: bytes) -> bytes:
-    """Write the event for an error. `last_chunk` is the last data sent, or empty if none was."""
-    event = b"event: error\ndata: %b\n\n" % rendered.body
-    if not last_chunk.strip(b"\r\n") or last_chunk.endswith((b"\n\n", b"\r\r", b"\n\r\n")):
-        return event
-    # A half-sent event cannot be taken back. Under this name it does not pass for a whole one.
-    return b"\nevent: incomplete\n\n" + event
+def is_bridged(scope: Container[str]) -> bool:
+    """Return whether a2wsgi or Mangum runs the ASGI application, in place of a server."""
+    return "wsgi_environ" in scope or "aws.event" in scope
+
+
+class Ending:
+    """What to send and what to raise for one failed stream.
+
+    Args:
+        rendered: The response that the failure would have had before the stream began.
+        last_chunks: The last three non-empty chunks sent, or as many as there were.
+        scope: The ASGI scope, if there is one.
+    """
+
+    def __init__(
+        self, rendered: Rendered, last_chunks: Iterable[bytes | str], scope: Container[str] = ()
+    ) -> None:
+        self._is_crash = rendered.is_crash
+        self.event = _close_open_event(last_chunks) + b"event: error\ndata: %b\n\n" % rendered.body
+        # granian writes on another thread, and drops what is unwritten when the response breaks
+        # off. Nothing in its ASGI scope names it.
+        self.pause = 0.05 if "granian" in sys.modules else 0
+        # The server and monitors must see a crash. A bridge would wait for the end for ever.
+        self.reraise = rendered.is_crash or is_bridged(scope)
+
+    @contextmanager
+    def sending(self, exc: Exception) -> Iterator[None]:
+        """Surround steps 2 and 3. If they are cut short, log the crash that cannot be raised."""
+        try:
+            yield
+        except BaseException:  # the generator was closed, or the task was cancelled
+            if self._is_crash:
+                logger.error("A stream crashed, and its client has left", exc_info=exc)
+            raise
+
+
+def _close_open_event(last_chunks: Iterable[bytes | str]) -> bytes:
+    """Return the bytes that end a partly sent event, or none if the last event was whole.
+
+    Such an event cannot be taken back, so it is renamed `incomplete`. By the WHATWG standard, a
+    line ends with CRLF, LF or CR, an empty line ends an event, and its last `event` field counts.
+    """
+    sent = b"".join(chunk.encode() if isinstance(chunk, str) else chunk for chunk in last_chunks)
+    tail = (b"\n\n" + sent[-3:]).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if tail.endswith(b"\n\n"):
+        return b""
+    return b"event: incomplete\n\n" if tail.endswith(b"\n") else b"\nevent: incomplete\n\n"

@@ -96,9 +96,10 @@ def test_sentry_and_django_middleware(handler, make, reported, monkeypatch):
 
 
 @cases
-@pytest.mark.parametrize("source", [django_streams.sync_source, django_streams.async_source])
 @pytest.mark.parametrize("handler", [sites.WSGIHandler, sites.ASGIHandler])
-def test_sentry_and_a_django_stream(handler, source, make, reported):
+def test_sentry_and_a_django_stream(handler, make, reported):
+    is_asgi = handler is sites.ASGIHandler
+    source = django_streams.async_source if is_asgi else django_streams.sync_source
     assert django_streams.read(django_streams.site_of(source(make()), handler)).error
     assert events == reported
 

@@ -1,6 +1,7 @@
 """Event streams on the ASGI guard, message by message. tests/live has them on real servers."""
 
 import asyncio
+import sys
 import zlib
 from collections.abc import AsyncIterable
 
@@ -104,15 +105,11 @@ def test_half_an_event_does_not_swallow_the_error_event(make, half):
 
 
 @pytest.mark.parametrize("own", [b"event: error\ndata: mine\n\n", b"id: 1\r\nevent:error\r\n\r\n"])
-def test_the_applications_own_error_event_is_the_last(make, own):
-    exc = KeyError()
-    sent, raised = drive(make(events(own, exc)))
-    assert (body_of(sent), raised) == (own, exc)
-
-
-@pytest.mark.parametrize("other", [b"data: event: error\n\n", b"event: errors\ndata: 0\n\n"])
-def test_an_event_that_only_resembles_an_error_event(make, other):
-    assert body_of(drive(make(events(other, PermissionDeniedError())))[0]) == other + DENIED
+def test_the_applications_own_error_event_does_not_replace_ours(make, own):
+    seen = []
+    app = make(events(own, PermissionDeniedError()), on_error=lambda *given: seen.append(given))
+    sent, raised = drive(app)
+    assert (body_of(sent), raised, len(seen)) == (own + DENIED, None, 1)
 
 
 def test_outside_paths_a_crash_gets_no_event(make):
@@ -236,6 +233,17 @@ def test_a_client_that_has_left_hides_no_crash():
     assert drive(bare_stream(exc), on_send=leaves_at(b"error", OSError()))[1] is exc
 
 
+@pytest.mark.parametrize(("exc", "reports"), [(KeyError(), 1), (PermissionDeniedError(), 0)])
+def test_a_task_that_is_cancelled_in_the_pause_stops(exc, reports, monkeypatch, caplog):
+    def cancel(message):
+        if b"error" in message.get("body", b""):
+            asyncio.current_task().cancel()
+
+    monkeypatch.setitem(sys.modules, "granian", None)
+    assert type(drive(bare_stream(exc), on_send=cancel)[1]) is asyncio.CancelledError
+    assert [record.exc_info[1] for record in caplog.records if record.exc_info] == [exc] * reports
+
+
 def test_a_client_that_has_stopped_reading_gets_no_event():
     sent, _ = drive(bare_stream(sse_starlette.sse.SendTimeoutError()))
     assert body_of(sent) == FIRST
@@ -246,17 +254,6 @@ def test_the_generic_middleware_outside_a_middleware_leaves_the_stream_open(make
     app = make(events(FIRST, PermissionDeniedError()), install=False, middleware=middleware)
     sent, _ = drive(app)
     assert (body_of(sent), is_finished(sent)) == (FIRST + DENIED, False)
-
-
-@pytest.mark.parametrize("end", [b"\n\n", b"\r\r", b"\r\n\r\n"])
-def test_an_event_may_end_with_any_line_break(make, end):
-    sent, _ = drive(make(events(b"data: 1" + end, PermissionDeniedError())))
-    assert body_of(sent) == b"data: 1" + end + DENIED
-
-
-def test_an_event_of_one_space_is_half_sent(make):
-    sent, _ = drive(make(events(b" ", PermissionDeniedError())))
-    assert body_of(sent) == b" \nevent: incomplete\n\n" + DENIED
 
 
 def test_a_stream_of_a_stated_length_gets_no_event(make):

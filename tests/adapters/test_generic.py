@@ -124,6 +124,18 @@ def test_the_servers_file_wrapper_comes_back_unread():
     assert (body is wrapper, list(body)) == (True, [b"file"])
 
 
+def test_a_file_comes_back_unread_where_the_wrapper_is_a_function():
+    file = io.BytesIO(b"file")
+
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        return environ["wsgi.file_wrapper"](file, 8192)
+
+    environ = {"wsgi.file_wrapper": lambda file, block_size: file}  # as uWSGI's does
+    body = wsgi.SkillErrorMiddleware(app)(environ, lambda *_: None)
+    assert (body is file, file.tell()) == (True, 0)
+
+
 def test_head_has_no_body():
     assert call(raises(PermissionDeniedError()), REQUEST_METHOD="HEAD") == (["403 Forbidden"], b"")
 

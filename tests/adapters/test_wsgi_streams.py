@@ -68,7 +68,7 @@ def start(app):
 
 
 def read_until(expected, app):
-    """Read the body as a server does. Give what was sent, and what then reached the server."""
+    """Read the body as a server does. Return what was sent, and what then reached the server."""
     body, sent = start(app), []
     with pytest.raises(expected) as caught:
         sent.extend(body)

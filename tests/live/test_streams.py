@@ -60,7 +60,7 @@ class Skill:
         self.server, self.server_name = server, server_name
 
     def read(self, do):
-        """Read as a client that knows nothing of events. Give the bytes, and whether they ended."""
+        """Read as a client that knows nothing of events. Return the bytes, and if they ended."""
         body = b""
         with PLAIN.stream("POST", f"{self.url}/{do}/plain") as response:
             assert response.status_code == 200
@@ -72,7 +72,7 @@ class Skill:
         return body, True
 
     def log_of(self, do):
-        """Give what the server logs for one call."""
+        """Return what the server logs for one call."""
         self.read("succeed")  # so that an earlier call's lines are out
         before = len(self.server.log())
         self.read(do)

@@ -1,15 +1,14 @@
 """The middleware, and how it sees the exceptions and streams of the middleware below it."""
 
 import asyncio
-import errno
-import gc
-import time
-import warnings
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
+from copy import copy
+from functools import partial
+from inspect import ismemberdescriptor
 from types import FunctionType, ModuleType
 from typing import Any
 
-from asgiref.sync import async_to_sync, iscoroutinefunction, markcoroutinefunction, sync_to_async
+from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
@@ -17,14 +16,18 @@ from django.core.handlers.exception import convert_exception_to_response
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.middleware.gzip import GZipMiddleware
 
-from skill_errors._adapters.asgi import let_the_server_write
-from skill_errors._adapters.wsgi import EventStream, StreamAbortedError
-from skill_errors._core.log import logger, warn_of_changed_internals
-from skill_errors._core.render import Rendered
-from skill_errors._core.streams import FLUSH_SECONDS, error_event, takes_error_event
+from skill_errors._adapters.wsgi import Render, guard_events
+from skill_errors._core.introspection import closure_of
+from skill_errors._core.log import warn_of_changed_internals
+from skill_errors._core.streams import Ending, takes_error_event
 
-from .pages import answer_early, djangos_page, failure_behind, listen, replace_page
+from .pages import connect_hooks, handle_exception, pop_failure, replace_page, respond_or_record
 from .responses import responder, responder_for
+
+# Django wraps each middleware, and the views, in a function that converts exceptions to responses.
+# We call that function a converter, and know it by its code.
+_CONVERTER_CODES = convert_exception_to_response.__code__.co_consts
+_MAX_SEARCHED = 100_000
 
 
 class SkillErrorMiddleware:
@@ -33,7 +36,7 @@ class SkillErrorMiddleware:
     It takes its options from the `SKILL_ERRORS` setting.
 
     Args:
-        get_response: The rest of the chain, as Django gives it to any middleware.
+        get_response: The rest of the chain, as Django passes it to any middleware.
 
     Raises:
         ImproperlyConfigured: An option is unknown or wrong.
@@ -47,49 +50,41 @@ class SkillErrorMiddleware:
         self._is_async = iscoroutinefunction(get_response)
         if self._is_async:
             markcoroutinefunction(self)
-        self._sees_pages = watch(self)
-        listen()
+        self._sees_all = _hook_converters(self)
+        connect_hooks()
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase | Awaitable[HttpResponseBase]:
         if self._is_async:
             return self.__acall__(request)
         response: HttpResponseBase = self.get_response(request)
-        if failure := failure_behind(request, response, self._sees_pages):
+        if failure := pop_failure(request, response, self._sees_all):
             response = replace_page(request, response, failure)
-        return guard(request, response) if response.streaming else response
+            del failure  # its traceback leads to this frame, which would make a cycle
+        return _guard_stream(request, response) if response.streaming else response
 
     async def __acall__(self, request: HttpRequest) -> HttpResponseBase:
         response: HttpResponseBase = await self.get_response(request)
-        if failure := failure_behind(request, response, self._sees_pages):
+        if failure := pop_failure(request, response, self._sees_all):
             # In a thread, as Django's own handlers are, since `on_error` may use the database.
             response = await sync_to_async(replace_page)(request, response, failure)
-        return guard(request, response) if response.streaming else response
+            del failure
+        return _guard_stream(request, response) if response.streaming else response
 
     def process_exception(self, request: HttpRequest, exc: Exception) -> HttpResponse | None:
-        """Answer a view's protocol error. Any other exception is left to Django for now."""
-        return answer_early(request, exc, sees_pages=self._sees_pages)
+        """Return the envelope for a view's protocol error. Leave other exceptions to Django."""
+        return respond_or_record(request, exc, sees_all=self._sees_all)
 
 
-# Seeing the exceptions of the middleware below ours, and the pages that Django makes for them.
-#
-# Django joins each middleware to the next with a link: a function that turns every exception into
-# a page, and signals and emails those that it does not know. It offers no hook before that, so we
-# put a `try` inside each link of our own chain. Django's modules and classes are not changed.
-
-
-_LINK_CODES = convert_exception_to_response.__code__.co_consts
-_NEXT = "get_response"  # the variable in which a link keeps the next middleware
-_MAX_SEARCHED = 100_000
-
-
-def watch(middleware: object) -> bool:
-    """Watch each link below `middleware`. Tell whether that reached the views."""
+def _hook_converters(middleware: object) -> bool:
+    """Put a `try` inside each converter below `middleware`. Return whether all were found."""
+    # Django has no hook for a middleware's exception before it is signalled and emailed as a
+    # crash. Only this handler's own chain is changed, and none of Django's modules or classes.
     seen: set[int] = set()
-    while link := _nearest_link(middleware, seen):
-        cell = link.__closure__[link.__code__.co_freevars.index(_NEXT)]
-        compresses = isinstance(middleware, GZipMiddleware)
-        middleware = link.__wrapped__
-        cell.cell_contents = _watched(cell.cell_contents, guards_streams=compresses)
+    while converter := _next_converter(middleware, seen):
+        cell = converter.__closure__[converter.__code__.co_freevars.index("get_response")]
+        guards_streams = isinstance(middleware, GZipMiddleware)
+        cell.cell_contents = _catching(cell.cell_contents, guards_streams)
+        middleware = converter.__wrapped__
         if isinstance(getattr(middleware, "__self__", None), BaseHandler):
             return True
     name = getattr(middleware, "__qualname__", type(middleware).__qualname__)
@@ -100,59 +95,51 @@ def watch(middleware: object) -> bool:
     return False
 
 
-def _nearest_link(middleware: object, seen: set[int]) -> Any:
-    """Find the link that `middleware` keeps, whether in an attribute, a slot or a closure."""
+def _next_converter(middleware: object, seen: set[int]) -> Any:
+    """Return the converter that `middleware` keeps in an attribute, a slot or a closure."""
     queue = [middleware]
     for value in queue:
         if id(value) in seen or issubclass(type(value), type | ModuleType):
             continue
         seen.add(id(value))
-        if _is_link(value):
-            return value
-        if type(value) is FunctionType:  # its globals are not its own
-            queue += [*(value.__closure__ or ()), *(value.__defaults__ or ())]
+        if type(value) is FunctionType:
+            is_converter = value.__code__ in _CONVERTER_CODES and hasattr(value, "__wrapped__")
+            if is_converter and "get_response" in value.__code__.co_freevars:
+                return value
+            queue += closure_of(value).values()
         elif len(queue) < _MAX_SEARCHED:
-            queue += filter(gc.is_tracked, gc.get_referents(value))
+            queue += _attributes_of(value)
     return None
 
 
-def _is_link(value: object) -> bool:
-    return (
-        type(value) is FunctionType
-        and value.__code__ in _LINK_CODES
-        and _NEXT in value.__code__.co_freevars
-        and hasattr(value, "__wrapped__")
-    )
+def _attributes_of(value: object) -> Iterable[object]:
+    """Yield the values in an object's `__dict__` and slots. No property is run."""
+    yield from getattr(value, "__dict__", {}).values()
+    members = [member for cls in type(value).__mro__ for member in vars(cls).values()]
+    yield from (getattr(value, slot.__name__, None) for slot in filter(ismemberdescriptor, members))
 
 
-def _watched(get_response: Any, *, guards_streams: bool) -> Any:
-    """Wrap the next middleware. `guards_streams` is for the last place where they are plain."""
+def _catching(get_response: Any, guards_streams: bool) -> Any:
+    """Wrap the next middleware, so that we handle its exceptions before Django does.
+
+    Set `guards_streams` just inside GZipMiddleware, before streams are compressed.
+    """
 
     def call(request: HttpRequest) -> Any:
         try:
             response = get_response(request)
         except Exception as exc:
-            return _respond(request, exc)
-        return guard(request, response) if guards_streams else response
+            return handle_exception(request, exc)
+        return _guard_stream(request, response) if guards_streams else response
 
     async def acall(request: HttpRequest) -> Any:
         try:
             response = await get_response(request)
         except Exception as exc:
-            return await sync_to_async(_respond)(request, exc)
-        return guard(request, response) if guards_streams else response
+            return await sync_to_async(handle_exception)(request, exc)
+        return _guard_stream(request, response) if guards_streams else response
 
     return acall if iscoroutinefunction(get_response) else call
-
-
-def _respond(request: HttpRequest, exc: Exception) -> Any:
-    return answer_early(request, exc) or djangos_page(request, exc)
-
-
-# Ending a failed event stream with its `error` event, and leaving it unfinished.
-
-
-_GUARDED = "_skill_errors_guarded"
 
 
 class StreamAbandonedError(asyncio.CancelledError, RequestAborted):
@@ -162,110 +149,44 @@ class StreamAbandonedError(asyncio.CancelledError, RequestAborted):
     """
 
 
-def guard(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-    """Watch `response` for a failure if it is an event stream, and give it back."""
+def _guard_stream(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+    """Return `response`, with its content guarded if it is an event stream."""
     if (
-        not isinstance(response, StreamingHttpResponse)
-        or hasattr(response, _GUARDED)
-        or not takes_error_event(response.items())
+        isinstance(response, StreamingHttpResponse)
+        # Django reads the other kind of iterator whole, and sends none of it if it fails.
+        and response.is_async == isinstance(request, ASGIRequest)
+        and not hasattr(response, "_skill_errors_guarded")
+        and takes_error_event(response.items())
     ):
-        return response
-    setattr(response, _GUARDED, True)
-
-    def answer(exc: Exception) -> Rendered | None:
-        return responder_for(request).answer(exc, request)
-
-    # Going through the public attribute would encode every chunk twice.
-    chunks: Any = getattr(response, "_iterator", None) or response.streaming_content
-    if response.is_async:
-        response.streaming_content = _async_events(chunks, answer, response.make_bytes)
-    else:
-        response.streaming_content = iter(EventStream(chunks, answer))
-    is_buffered = response.is_async != isinstance(request, ASGIRequest)
-    if is_buffered and type(response) is StreamingHttpResponse:
-        response.__class__ = _BufferedStream
+        vars(response)["_skill_errors_guarded"] = True
+        render = partial(responder_for(request).answer, request=request)
+        # The content refers to its response, so taking it from `response` would make a cycle.
+        chunks: Any = copy(response).streaming_content
+        if isinstance(request, ASGIRequest):
+            response.streaming_content = _guard_async_events(chunks, render, request)
+        else:
+            response.streaming_content = guard_events(chunks, render)
     return response
 
 
-async def _async_events(
-    chunks: AsyncIterable[Any],
-    answer: Callable[[Exception], Rendered | None],
-    make_bytes: Callable[[Any], bytes],
-) -> AsyncIterator[Any]:
-    """Do for an async iterator what `EventStream` does for a sync one."""
-    last = b""
+async def _guard_async_events(
+    chunks: AsyncIterable[bytes], render: Render, request: ASGIRequest
+) -> AsyncIterator[bytes]:
+    """Yield an event stream's chunks. If it fails, take the steps in `_core.streams`."""
+    third_last = second_last = last = b""
     try:
         async for chunk in chunks:
-            last = chunk or last
+            if chunk:
+                third_last, second_last, last = second_last, last, chunk
             yield chunk
     except Exception as exc:
-        if (rendered := await sync_to_async(answer)(exc)) is None:
+        if (rendered := await sync_to_async(render)(exc)) is None:
             raise
-        try:
-            yield error_event(rendered, make_bytes(last))
-        except GeneratorExit:
-            if rendered.is_crash:  # Django has stopped reading, so the server will not report it
-                logger.error("A stream crashed, and its client has left", exc_info=exc)
+        ending = Ending(rendered, (third_last, second_last, last), request.scope)
+        with ending.sending(exc):
+            yield ending.event
+            await asyncio.sleep(ending.pause)
+        if ending.reraise:
             raise
-        await let_the_server_write()
-        if rendered.is_crash:
-            raise
+        exc.__traceback__ = None  # asgiref's frames hold it in a cycle, with the stream's locals
         raise StreamAbandonedError(f"The stream ended as {rendered.code}") from exc
-
-
-class _BufferedStream(StreamingHttpResponse):
-    """A sync stream under ASGI, or an async one under WSGI.
-
-    Django reads such a stream to its end before it sends any of it, and drops it all if it
-    fails. This reads it in the same way, but sends what came before the failure.
-    """
-
-    def __iter__(self) -> Iterator[bytes]:
-        content: Any = self.streaming_content
-        if not self.is_async:
-            yield from content
-            return
-        _warn_of_buffering("asynchronous", "synchronous")
-        chunks: list[bytes] = []
-
-        async def read() -> None:
-            try:
-                async for chunk in content:
-                    chunks.append(chunk)
-            except StreamAbandonedError as exc:
-                raise StreamAbortedError(errno.EPIPE, str(exc)) from exc.__cause__
-
-        try:
-            async_to_sync(read)()
-        except Exception:
-            yield from chunks
-            time.sleep(FLUSH_SECONDS)
-            raise
-        yield from chunks
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        content: Any = self.streaming_content
-        if self.is_async:
-            async for chunk in content:
-                yield chunk
-            return
-        _warn_of_buffering("synchronous", "asynchronous")
-        chunks: list[bytes] = []
-        failure: BaseException | None = None
-        try:
-            await sync_to_async(chunks.extend)(content)
-        except StreamAbortedError as exc:
-            failure = StreamAbandonedError(exc.strerror)
-        except Exception as exc:
-            failure = exc
-        for chunk in chunks:
-            yield chunk
-        if failure:
-            await let_the_server_write()
-            raise failure
-
-
-def _warn_of_buffering(given: str, needed: str) -> None:
-    """Give Django's warning, which begins with the words that a site's filters look for."""
-    text = f"StreamingHttpResponse must consume {given} iterators whole. Make this one {needed}."
-    warnings.warn(text, Warning, stacklevel=3)

@@ -42,20 +42,20 @@ _MEANINGS: dict[type, tuple[int, str | None]] = {
 
 
 def meaning(exc: Exception) -> tuple[int, Any] | None:
-    """Give the status and the text that one of Django's own exceptions stands for."""
+    """Return the status and the text that one of Django's own exceptions stands for."""
     if isinstance(exc, exceptions.PermissionDenied):
         return 403, exc.args[0] if exc.args else None
     return next((_MEANINGS[cls] for cls in type(exc).__mro__ if cls in _MEANINGS), None)
 
 
 def translate(exc: Exception, _: object) -> SkillError | None:
-    """Give the error that one of Django's own exceptions stands for."""
+    """Return the error that one of Django's own exceptions stands for."""
     known = meaning(exc)
     return http_error(*known) if known else None
 
 
 def merged(options: Options) -> Options:
-    """Give the SKILL_ERRORS setting, with `options` on top."""
+    """Return the SKILL_ERRORS setting, with `options` on top."""
     return cast(Options, {**getattr(settings, "SKILL_ERRORS", {}), **options})
 
 
@@ -103,7 +103,7 @@ def make_responder(
     options: Options,
     path_of: Callable[[Any], str] = attrgetter("path_info"),
 ) -> Responder:
-    """Make a responder from the setting and `options`."""
+    """Return a responder from the setting and `options`."""
     try:
         return Responder(translate, path_of, _views_of, **_imported(merged(options)))
     except (AttributeError, ImportError, TypeError, ValueError) as exc:
@@ -112,7 +112,7 @@ def make_responder(
 
 @cache
 def responder(translate: Translate | None) -> Responder:
-    """Give the site's responder for one framework's `translate`."""
+    """Return the site's responder for one framework's `translate`."""
     return make_responder(translate, {})
 
 
@@ -122,13 +122,13 @@ def _forget_settings(**_: object) -> None:
 
 
 def responder_for(request: HttpRequest) -> Responder:
-    """Give the responder of the API that covers this request, or else the site's."""
+    """Return the responder of the API that covers this request, or else the site's."""
     apis: Responder | None = getattr(request, API_RESPONDER, None)
     return apis if apis and apis.covers(request) else responder(translate)
 
 
 class Envelope(HttpResponse):
-    """A response of ours."""
+    """A response that we made, which is never replaced."""
 
 
 def convert(rendered: Rendered) -> Envelope:
@@ -143,7 +143,7 @@ def convert(rendered: Rendered) -> Envelope:
 
 
 def to_response(request: Any, rendered: Rendered) -> HttpResponse:
-    """Make the response for an error that Django has not seen, and log a 5xx as a warning."""
+    """Return the response for an error that Django has not seen, and log a 5xx as a warning."""
     response = convert(rendered)
     if rendered.status >= 500:  # or Django would log it as an error, and email ADMINS
         reason = response.reason_phrase
@@ -154,7 +154,7 @@ def to_response(request: Any, rendered: Rendered) -> HttpResponse:
 
 
 def error_response(request: HttpRequest, error: SkillError) -> HttpResponse:
-    """Give the response for an error, under the `SKILL_ERRORS` options.
+    """Return the response for an error, under the `SKILL_ERRORS` options.
 
     Return it from code that runs above our middleware, where raising would be a crash.
 
@@ -168,13 +168,10 @@ def error_response(request: HttpRequest, error: SkillError) -> HttpResponse:
 
 
 def roll_back() -> None:
-    """Undo the request's writes: ATOMIC_REQUESTS commits whenever the view returns a response."""
+    """Undo the request's writes, as ATOMIC_REQUESTS commits whenever a view returns a response."""
     for alias, database in connections.settings.items():
         if database["ATOMIC_REQUESTS"] and connections[alias].in_atomic_block:
             connections[alias].set_rollback(True)
-
-
-# Sending a Set-Cookie header as it was given.
 
 
 def add_cookie(cookies: SimpleCookie, header: str) -> None:

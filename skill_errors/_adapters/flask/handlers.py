@@ -4,37 +4,48 @@ Flask goes on choosing the handler, so one that the application wrote for a clas
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from flask import Flask, after_this_request, current_app
 from werkzeug.exceptions import HTTPException
 
-from skill_errors._core.introspection import is_a
+from skill_errors._core.introspection import closure_of, is_a
 from skill_errors._core.log import warn_of_changed_internals
 
-from .translate import Answers, answers_of, current_request, is_stock, is_stock_handler
+from .translate import FlaskResponder, current_request, is_stock, is_stock_handler, responder_of
 
 Handler = Callable[[Exception], Any]
 
+# These classes take errors before Flask's handlers can.
+_RESTX, _RESTFUL = "flask_restx.Api", "flask_restful.Api"
 
-def take_over_handlers(app: Flask, answers: Answers) -> None:
+# The attributes that hold the application's own handling of errors.
+_ATTRIBUTES = {
+    _RESTX: ("handle_error", "error_handlers", "namespaces", "_default_error_handler"),
+    _RESTFUL: ("handle_error", "errors"),
+}
+
+
+def take_over_handlers(app: Flask, responder: FlaskResponder) -> None:
     """Let the envelope come before each catch-all, each stock handler, and Flask's own pages."""
 
-    def envelope_or(fallback: Handler) -> Handler:
-        fallback = app.ensure_sync(fallback)
-        return lambda exc: answers.response(exc) or fallback(exc)
+    def handle(fallback: Handler, exc: Exception) -> Any:
+        if (response := responder.response(exc)) is None:
+            return app.ensure_sync(fallback)(exc)
+        exc.__traceback__ = None  # an extension's frames hold it in a cycle, with the view's locals
+        return response
 
-    # Flask keeps them by blueprint, then by status, then by class. None stands for any.
+    # Flask has no public way to read a handler back. It keeps them by blueprint, then by status,
+    # then by class, and None stands for any.
     tables = app.error_handler_spec
     general = dict(tables[None][None])
     for by_status in tables.values():
         for cls, handler in by_status[None].items():
             if cls is Exception:
-                by_status[None][cls] = envelope_or(handler)
+                by_status[None][cls] = partial(handle, handler)
             elif is_stock_handler(app, cls, handler):
-                by_status[None][cls] = envelope_or(partial(_call_stock, answers, handler))
+                by_status[None][cls] = partial(handle, partial(_call_stock, responder, handler))
 
     def next_in_line(exc: Exception) -> Any:
         """Do what Flask would have done without the handlers that we add."""
@@ -46,45 +57,33 @@ def take_over_handlers(app: Flask, answers: Answers) -> None:
         raise exc
 
     # We add none for Exception, as Flask reports a crash only if no handler takes it.
-    ours: tuple[type[Exception], ...] = (HTTPException, *answers.responder.known_exceptions)
+    ours: tuple[type[Exception], ...] = (HTTPException, *responder.known_exceptions)
     for cls in ours:
         status = cls.code if issubclass(cls, HTTPException) else None
-        tables[None][status].setdefault(cls, envelope_or(next_in_line))
+        tables[None][status].setdefault(cls, partial(handle, next_in_line))
 
-    _take_over_error_callback(app, answers)
+    _take_over_error_callback(app, responder)
 
 
-def _call_stock(answers: Answers, stock: Handler, exc: Exception) -> Any:
+def _call_stock(responder: FlaskResponder, stock: Handler, exc: Exception) -> Any:
     """Leave `exc` to the extension, unless it brings the response that is to be sent."""
     has_response = isinstance(exc, HTTPException) and exc.response is not None
-    return exc if has_response and answers.responder.covers(current_request()) else stock(exc)
+    return exc if has_response and responder.covers(current_request()) else stock(exc)
 
 
-def _take_over_error_callback(app: Any, answers: Answers) -> None:
+def _take_over_error_callback(app: Any, responder: FlaskResponder) -> None:
     """Cover APIFlask's authentication, which calls the stock handler without raising."""
     stock = getattr(app, "error_callback", None)
     if stock is None or not is_stock_handler(app, HTTPException, stock):
         return
 
     def error_callback(exc: Exception) -> Any:
-        if (response := answers.response(exc)) is None:
+        if (response := responder.response(exc)) is None:
             return stock(exc)
         del response.www_authenticate  # APIFlask then adds the challenge of the view's own scheme
         return response
 
     app.error_callback = error_callback
-
-
-# The `Api` of flask-restx and of Flask-RESTful, which takes errors before Flask's handlers can.
-
-
-_RESTX, _RESTFUL = "flask_restx.Api", "flask_restful.Api"
-
-# The attributes that hold the application's own handling of errors.
-_ATTRIBUTES = {
-    _RESTX: ("handle_error", "error_handlers", "namespaces", "_default_error_handler"),
-    _RESTFUL: ("handle_error", "errors"),
-}
 
 
 def take_over_apis(app: Flask) -> None:
@@ -106,7 +105,7 @@ def _warn() -> None:
 
 
 def _apis_in(function: object, seen: set[int]) -> list[Any]:
-    """Find each `Api` that has wrapped a method of the application.
+    """Return each `Api` that has wrapped a method of the application.
 
     Nothing else leads from an application to its `Api`. Flask-CORS and others wrap the same
     method in plain functions, so we look through those too.
@@ -117,21 +116,19 @@ def _apis_in(function: object, seen: set[int]) -> list[Any]:
     if is_a(owner := getattr(function, "__self__", None), *_ATTRIBUTES):
         return [owner]
     parts = [function.func, *function.args] if isinstance(function, partial) else []
-    for cell in getattr(function, "__closure__", None) or ():
-        with suppress(ValueError):  # the cell is empty
-            parts.append(cell.cell_contents)
+    parts += closure_of(function).values()
     return [api for part in parts for api in _apis_in(part, seen)]
 
 
 def _handle_error(api: Any, original: Callable[[Exception], Any], exc: Exception) -> Any:
-    answers = answers_of(current_app)
-    if answers is None or _has_own_handler(api, original, exc):
+    responder = responder_of(current_app)
+    if responder is None or _has_own_handler(api, original, exc):
         return original(exc)
     if getattr(api, "serve_challenge_on_401", False):
         after_this_request(lambda sent: api.unauthorized(sent) if sent.status_code == 401 else sent)
-    if answers.responder.covers(current_request()) and not _has_catch_all(api, original):
+    if responder.covers(current_request()) and not _has_catch_all(api, original):
         raise exc  # both extensions then pass it to Flask
-    return answers.response(exc) or original(exc)
+    return responder.response(exc) or original(exc)
 
 
 def _has_own_handler(api: Any, handle_error: object, exc: Exception) -> bool:
@@ -151,7 +148,7 @@ def _has_catch_all(api: Any, handle_error: object) -> bool:
 
 
 def _handled_classes(api: Any) -> list[type[Exception]]:
-    """List the classes for which the user has given flask-restx a handler."""
+    """Return the classes for which the user has given flask-restx a handler."""
     return [
         cls
         for holder in (api, *api.namespaces)

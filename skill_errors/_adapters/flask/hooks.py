@@ -11,46 +11,47 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 from werkzeug.wsgi import ClosingIterator
 
-from skill_errors._adapters.wsgi import call_guarded, with_error_event
+from skill_errors._adapters.wsgi import call_guarded, guard_body
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.render import Rendered
-from skill_errors._core.responder import Responder
 
 from .handlers import take_over_apis, take_over_handlers
-from .translate import Answers, current_request
+from .translate import FlaskResponder, current_request
+
+# A request enters by one of these. A server that was given `app.wsgi_app` uses only the second.
+_ENTRY_POINTS = ("__call__", "preprocess_request")
 
 
-def install(app: Flask, answers: Answers) -> None:
+def install(app: Flask, responder: FlaskResponder) -> None:
     """Hook into `app`. Most of that waits until set-up is complete, so its order is free."""
 
     def finish() -> None:
         try:
-            take_over_handlers(app, answers)
+            take_over_handlers(app, responder)
         except (AttributeError, LookupError, TypeError):
             warn_of_changed_internals("Flask", "its own errors and crashes keep their pages")
         take_over_apis(app)
         if "wsgi_app" in vars(app):
-            app.wsgi_app = _GuardedMiddleware(app, answers.responder)  # type: ignore[method-assign]
+            app.wsgi_app = _GuardedMiddleware(app, responder)  # type: ignore[method-assign]
 
-    _guard_dispatch(app, answers)
+    _guard_dispatch(app, responder)
     before_first_request(app, finish)
 
 
-def _guard_dispatch(app: Flask, answers: Answers) -> None:
-    """Answer the failures that no error handler is given.
+def _guard_dispatch(app: Flask, responder: FlaskResponder) -> None:
+    """Handle the failures that reach no error handler.
 
     Flask would take an error for a crash if it came from `after_request` or from an error handler,
-    and it never sees one that comes from a streamed body.
+    and it never sees one that comes from a streamed body. It has no hook for either.
     """
     dispatch = app.full_dispatch_request
     finalize: Callable[..., Response] = app.finalize_request
-    responder = answers.responder
 
     def full_dispatch_request(*context: Any) -> Response:
         try:
             response = dispatch(*context)
         except Exception as exc:
-            if (envelope := answers.response(exc)) is None:
+            if (envelope := responder.response(exc)) is None:
                 raise
             # The `after_request` functions see the envelope too, and one may raise again.
             with suppress(HTTPException, *responder.known_exceptions):
@@ -58,9 +59,9 @@ def _guard_dispatch(app: Flask, answers: Answers) -> None:
             return envelope
         if not isinstance(response.response, list):
             request = current_request()
-            answer = partial(responder.answer, request=request)
-            response.response = with_error_event(
-                response.response, response.headers, request.environ, answer
+            render = partial(responder.answer, request=request)
+            response.response = guard_body(
+                response.response, response.headers, request.environ, render
             )
         return response
 
@@ -68,9 +69,9 @@ def _guard_dispatch(app: Flask, answers: Answers) -> None:
 
 
 class _GuardedMiddleware:
-    """Answers the failures of WSGI middleware around `app.wsgi_app`, which Flask never sees."""
+    """Handles the failures of WSGI middleware around `app.wsgi_app`, which Flask never sees."""
 
-    def __init__(self, app: Flask, responder: Responder) -> None:
+    def __init__(self, app: Flask, responder: FlaskResponder) -> None:
         self._middleware = app.wsgi_app
         self._app = app
         self._responder = responder
@@ -91,23 +92,16 @@ class _GuardedMiddleware:
         app = self._app
         if (debug := app.config["PROPAGATE_EXCEPTIONS"]) is None:
             debug = app.debug or app.testing
-        return self._responder.answer(
-            exc, app.request_class(request), debug=debug, traceback=traceback
-        )
-
-
-# Running a function once an application's set-up is complete. Flask has no hook for that.
-
-
-# A server that was given `app.wsgi_app` goes through the second alone.
-_ENTRANCES = ("__call__", "preprocess_request")
+        # The environ must not refer back to the request, which would make a cycle.
+        flask_request = app.request_class(request, populate_request=False)
+        return self._responder.answer(exc, flask_request, debug=debug, traceback=traceback)
 
 
 def before_first_request(app: Flask, function: Callable[[], None]) -> None:
     """Call `function` just before `app` serves its first request. Later requests pay nothing.
 
-    Python looks `__call__` up on the class, so the application gets a subclass of its own. The
-    subclass is left empty once `function` has run.
+    Flask has no hook for that. Python looks `__call__` up on the class, so the application gets a
+    subclass of its own, which is left empty once `function` has run.
     """
     base = app.__class__
     subclass = type(base.__name__, (base,), {"__module__": base.__module__})
@@ -117,10 +111,10 @@ def before_first_request(app: Flask, function: Callable[[], None]) -> None:
         with lock:
             if name in vars(subclass):  # or else another thread came first
                 function()
-                for entrance in _ENTRANCES:
-                    delattr(subclass, entrance)
+                for entry_point in _ENTRY_POINTS:
+                    delattr(subclass, entry_point)
         return getattr(base, name)(self, *args, **kwargs)
 
-    for entrance in _ENTRANCES:
-        setattr(subclass, entrance, partialmethod(enter, entrance))
+    for entry_point in _ENTRY_POINTS:
+        setattr(subclass, entry_point, partialmethod(enter, entry_point))
     app.__class__ = subclass

@@ -4,69 +4,62 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from anyio.lowlevel import checkpoint
-from starlette.datastructures import Headers
+from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.middleware.cors import CORSMiddleware
 
-from skill_errors._adapters.asgi import (
-    App,
-    Guard,
-    Message,
-    Receive,
-    Scope,
-    Send,
-    is_mid_response,
-    send_rendered,
-)
+from skill_errors._adapters import asgi
+from skill_errors._adapters.asgi import App, Message, Receive, ResponderOf, Scope, Send
 from skill_errors._core.errors import error_for
-from skill_errors._core.introspection import is_a
+from skill_errors._core.headers import header_value
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.responder import Responder
 
 _REPLAY = "skill_errors.replay"
 _UNFINISHED = "skill_errors.unfinished"
+# Starlette's body limit sends its 413 without raising, so we can only recognise the response.
 _LIMIT = "starlette.max_body_size"
 _STOCK_413 = [(b"content-length", b"17"), (b"content-type", b"text/plain; charset=utf-8")]
 
 
-class StarletteGuard(Guard):
+class StarletteGuard(asgi.Guard):
     """The guard around one layer of the stack. `inner` is the next guard further in."""
 
     def __init__(
         self,
         app: App,
-        responder: Responder,
-        answers_crash: Callable[[Scope], bool],
+        responder_of: ResponderOf,
+        handles_crash: Callable[[Scope], bool],
         inner: "StarletteGuard | None" = None,
     ) -> None:
-        super().__init__(app, responder, answers_crash)
+        super().__init__(app, responder_of, handles_crash)
         self.cors: App | None = inner.cors if inner else None
         if inner and isinstance(app, CORSMiddleware) and getattr(app, "app", inner) is inner:
             self.cors = app
-            inner.app = _Replay(inner.app)
+            inner.app = _replaying(inner.app)
 
     def for_own_response(self, scope: Scope, send: Send) -> Send:
         """Add the headers of a CORS middleware that is inside us, and never sees our response."""
         if (cors := self.cors) is None:
             return send
+        # It has no method that returns them, so each message is sent out through it. The request
+        # is shown as a GET, so that it is not taken for a preflight.
         no_receive: Any = None
-        # As a GET, so that it is not taken for a preflight.
         return lambda message: cors({**scope, "method": "GET", _REPLAY: message}, no_receive, send)
 
     def on_413(self, scope: Scope, start: Message, send: Send) -> Send:
-        """Swap the plain text that Starlette's body limit sends without raising anything."""
-        is_stock = _LIMIT in scope and start.get("headers") == _STOCK_413
-        if not (is_stock and self.responder.covers(scope)):
+        """Send the envelope in place of the plain text of Starlette's body limit."""
+        responder = self.responder_of(scope)
+        if not (_LIMIT in scope and start.get("headers") == _STOCK_413 and responder.covers(scope)):
             return send
 
         async def swap(message: Message) -> None:
             if message is start:
-                rendered = self.responder.render(error_for("CONTENT_TOO_LARGE", None), None, scope)
-                await send_rendered(rendered, scope, self.for_own_response(scope, send))
+                rendered = responder.render(error_for("CONTENT_TOO_LARGE", None), None, scope)
+                await asgi.send_rendered(rendered, scope, self.for_own_response(scope, send))
 
         return swap
 
     async def before_stream_ends(self) -> None:
-        """Give the event loop one turn, in which a cancellation can stop the stream.
+        """Let the event loop run once, so that a pending cancellation can stop the stream.
 
         FastAPI runs an SSE generator in a task of its own. When that fails, it cancels the
         response, but the response would send a clean end before it noticed.
@@ -74,26 +67,26 @@ class StarletteGuard(Guard):
         await checkpoint()
 
 
-class _Replay:
-    """Lies beneath a CORS middleware, and sends a given message out through it."""
+def _replaying(app: App) -> App:
+    """Wrap the layer inside a CORS middleware, so that it sends the message in the scope if any."""
 
-    def __init__(self, app: App) -> None:
-        self.app = app
+    async def call(scope: Scope, receive: Receive, send: Send) -> None:
+        await (send(scope[_REPLAY]) if _REPLAY in scope else app(scope, receive, send))
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (send(scope[_REPLAY]) if _REPLAY in scope else self.app(scope, receive, send))
+    return call
 
 
 def is_over_limit(scope: Scope) -> bool:
-    """Tell whether the body limit will send its own 413 in place of any response."""
-    length = Headers(scope=scope).get("content-length", "")
+    """Return whether the body limit will send its own 413 in place of any response."""
+    length = header_value(scope["headers"], "content-length")
     return _LIMIT in scope and length.isdecimal() and float(length) > scope[_LIMIT]
 
 
 def prevent_false_ends(layers: Iterable[Any]) -> None:
     """Make each BaseHTTPMiddleware in `layers` end a response only if its application did."""
+    # It ends a failed stream as if it were whole, and has no option or hook to prevent that.
     for layer in layers:
-        if not is_a(layer, "starlette.BaseHTTPMiddleware"):
+        if not isinstance(layer, BaseHTTPMiddleware):
             continue
         if not (hasattr(layer, "app") and hasattr(layer, "dispatch_func")):
             warn_of_changed_internals("Starlette", "a failed stream may look finished")
@@ -119,7 +112,7 @@ class _NoteUnfinished:
         try:
             await self.app(scope, receive, watch)
         finally:
-            if is_mid_response(last):
+            if asgi.is_mid_response(last):
                 scope[_UNFINISHED] = True
 
 

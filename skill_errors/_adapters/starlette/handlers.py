@@ -1,5 +1,6 @@
 """What Starlette's and FastAPI's exceptions mean, and our handlers for them."""
 
+from functools import partial
 from http.client import responses
 from typing import Any
 
@@ -8,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import HTTPConnection, Request
 
-from skill_errors._adapters.asgi import Scope, path_of, send_rendered, views_of
+from skill_errors._adapters.asgi import ResponderOf, Scope, path_of, send_rendered, views_of
 from skill_errors._adapters.fastapi import validation_error
 from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.introspection import is_a
@@ -23,30 +24,31 @@ _REQUEST_ERRORS = ("fastapi.RequestValidationError", "fastapi.WebSocketRequestVa
 
 
 def make_responder(options: Options) -> Responder:
-    """Make the responder, whose requests are scopes, as a `Request` takes time to build."""
+    """Return a responder whose requests are scopes, as a `Request` takes time to build."""
     on_error = read_callback("on_error", options.get("on_error"), "error, exc, request")
     if on_error is not None:
-        options = {**options, "on_error": _given_a_request(on_error)}
+        options = {**options, "on_error": _with_request(on_error)}
     if callable(idempotent := options.get("idempotent")):
         read_callback("idempotent", idempotent, "request")
         options = {**options, "idempotent": lambda scope: idempotent(_request(scope))}
     return Responder(_translate, path_of, views_of, **options)
 
 
-def make_handlers(app: Starlette, responder: Responder) -> dict[Any, Any]:
-    """Make our handlers, for the classes that the application does not handle itself."""
+def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
+    """Return our handlers, for the classes that the application does not handle itself."""
 
-    def handler(fallback: Any) -> Any:
-        async def handle(connection: HTTPConnection, exc: Exception) -> Any:
-            scope = connection.scope
-            if scope["type"] == "http" and (rendered := responder.respond(exc, scope)):
-                return lambda scope, _, send: send_rendered(rendered, scope, send)
-            # A websocket's error goes to a guard, which knows whether it is accepted yet.
-            if fallback is None or (scope["type"] != "http" and responder.resolve(exc, scope)):
-                raise exc
+    async def handle(fallback: Any, connection: HTTPConnection, exc: Exception) -> Any:
+        scope = connection.scope
+        responder = responder_of(scope)
+        if scope["type"] == "http" and (rendered := responder.respond(exc, scope)):
+            return lambda scope, _, send: send_rendered(rendered, scope, send)
+        # A websocket's error goes to a guard, which knows whether it is accepted yet.
+        if fallback and (scope["type"] == "http" or not responder.resolve(exc, scope)):
             return await fallback(connection, exc)
-
-        return handle
+        try:
+            raise exc
+        finally:
+            del exc  # its traceback holds this frame, which would make a cycle
 
     stock: dict[Any, Any] = {
         SkillError: None,
@@ -57,11 +59,11 @@ def make_handlers(app: Starlette, responder: Responder) -> dict[Any, Any]:
             stock[cls] = present
         else:
             stock.pop(cls, None)
-    return {cls: handler(fallback) for cls, fallback in stock.items()}
+    return {cls: partial(handle, fallback) for cls, fallback in stock.items()}
 
 
 def is_stock(handler: object) -> bool:
-    """Tell the framework's default handler from one that the application registered."""
+    """Return whether a handler is the framework's default, and not the application's own."""
     return handler is None or getattr(handler, "__module__", "") == "fastapi.exception_handlers"
 
 
@@ -72,14 +74,14 @@ def _translate(exc: Exception, scope: Scope) -> SkillError | None:
 
 
 def from_http_exception(exc: HTTPException) -> SkillError | None:
-    """Give the error for Starlette's or FastAPI's exception, or None below 400."""
+    """Return the error for Starlette's or FastAPI's exception, or None below 400."""
     if exc.detail == "There was an error parsing the body" and (fault := json_fault(exc.__cause__)):
         return unreadable(fault)
     stock_text = exc.detail in (responses.get(exc.status_code), "Content Too Large")
     return http_error(exc.status_code, None if stock_text else exc.detail, exc.headers)
 
 
-def _given_a_request(on_error: OnError) -> OnError:
+def _with_request(on_error: OnError) -> OnError:
     def call(error: SkillError, exc: Exception | None, scope: Scope) -> None:
         # The body limit's 413, which has no exception, is reported in place of what it replaces.
         if exc is None or not is_over_limit(scope):

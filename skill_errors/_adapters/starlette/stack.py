@@ -1,12 +1,9 @@
 """Putting our handlers and guards into a Starlette or FastAPI application's stack."""
 
-import dis
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import pairwise
-from types import FunctionType
 from typing import Any, cast
 
 from starlette.applications import Starlette
@@ -17,7 +14,7 @@ from starlette.routing import Host, Mount, Router
 
 from skill_errors._adapters.asgi import App, Guard, Receive, Scope, Send, is_failure, send_rendered
 from skill_errors._adapters.checks import layers
-from skill_errors._core.introspection import is_a
+from skill_errors._core.introspection import closure_of, is_a
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
@@ -26,6 +23,12 @@ from .guard import StarletteGuard, prevent_false_ends
 from .handlers import is_stock, make_handlers, make_responder
 
 _INSTALLED = "_skill_errors"
+# The key of the scope under which an application passes its responder to those mounted in it.
+_RESPONDER = "skill_errors.responder"
+# For a mounted application that is also served where we are not installed.
+_COVERS_NOTHING = make_responder({"paths": []})
+# The names under which middleware keeps the application that it wraps.
+_APP_NAMES = ("app", "_app", "application", "asgi_app", "inner")
 
 
 def install(app: Starlette, options: Options) -> None:
@@ -37,24 +40,30 @@ def install(app: Starlette, options: Options) -> None:
     if hasattr(app, _INSTALLED):
         raise RuntimeError("skill_errors is already installed on this application")
     responder = make_responder(options)
-    _hook(app, responder)
+    _hook(app, responder, is_mounted=False)
     _correct_openapi(app, lambda path: responder.covers({"path": path}))
 
 
 def adopt(guard: Guard, stock: Any, app: Starlette, options: Options) -> Guard:
-    """Hook a stack that is already built, and give the guard to use in place of `guard`.
+    """Hook a stack that is already built, and return the guard to use in place of `guard`.
 
     `stock` is the stack's ExceptionMiddleware.
     """
     responder = make_responder(options)
-    for cls, handler in make_handlers(app, responder).items():
+    for cls, handler in make_handlers(app, lambda _: responder).items():
         stock.add_exception_handler(cls, handler)
-    _hook_routes(app, responder)
-    return StarletteGuard(guard.app, responder, guard.answers_crash)
+    inner = _passing_on(guard.app, responder) if _hook_routes(app, responder) else guard.app
+    return StarletteGuard(inner, lambda _: responder, guard.handles_crash)
 
 
-def _hook(app: Starlette, responder: Responder) -> None:
+def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
+    """Make `app` build its stack with our handlers, and with a guard around each middleware."""
+    # Exception handlers never see a middleware's error, and one more middleware could only cover
+    # those inside it. So the method that builds the stack is replaced, on this instance.
     build = app.build_middleware_stack
+
+    def responder_of(scope: Scope) -> Responder:
+        return scope.get(_RESPONDER, _COVERS_NOTHING) if is_mounted else responder
 
     def build_guarded() -> App:
         guards: list[StarletteGuard] = []  # from the inside out
@@ -62,54 +71,74 @@ def _hook(app: Starlette, responder: Responder) -> None:
         def guard(layer: App) -> App:
             prevent_false_ends([layer])
             inner = guards[-1] if guards else None
-            guards.append(StarletteGuard(layer, responder, lambda _: False, inner))
+            guards.append(StarletteGuard(layer, responder_of, lambda _: False, inner))
             return guards[-1]
 
-        # A crash is answered last, so the application's middleware and monitors see it first.
+        # A crash is handled last, so the application's middleware and monitors see it first.
         async def on_crash(request: HTTPConnection, exc: Exception) -> App:
-            async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-                if is_failure(exc) and (rendered := responder.answer(exc, scope)):
-                    send = guards[-1].for_own_response(scope, send) if guards else send
-                    await send_rendered(rendered, scope, send)
-                else:
-                    await PlainTextResponse("Internal Server Error", 500)(scope, receive, send)
+            return crash_response  # which runs only if no response has begun
 
-            return respond  # which runs only if no response has begun
+        async def crash_response(scope: Scope, receive: Receive, send: Send) -> None:
+            exc: Any = sys.exception()  # a response that held it would make a cycle
+            if exc and is_failure(exc) and (rendered := responder_of(scope).answer(exc, scope)):
+                send = guards[-1].for_own_response(scope, send) if guards else send
+                await send_rendered(rendered, scope, send)
+            else:
+                await PlainTextResponse("Internal Server Error", 500)(scope, receive, send)
 
-        _hook_routes(app, responder)
-        handlers = app.exception_handlers | make_handlers(app, responder)
+        own_handlers, own_middleware = app.exception_handlers, app.user_middleware
+        handlers = own_handlers | make_handlers(app, responder_of)
         if 500 not in handlers:
             handlers.setdefault(Exception, on_crash)
         middleware = [Middleware(guard)]
-        for own in app.user_middleware:
+        for own in own_middleware:
             middleware += [own, Middleware(guard)]
-        with _swapped(app, exception_handlers=handlers, user_middleware=middleware):
+        if _hook_routes(app, responder) and not is_mounted:
+            middleware.append(Middleware(_passing_on, responder))
+        app.exception_handlers, app.user_middleware = handlers, middleware
+        try:
             stack: Any = build()
-        if not (guards and hasattr(stack, "app")):
+        finally:
+            app.exception_handlers, app.user_middleware = own_handlers, own_middleware
+        if guards and hasattr(stack, "app"):
+            # Starlette calls no handler for a websocket's crash.
+            guards[-1].handles_crash = lambda scope: scope["type"] == "websocket"
+            if getattr(app, "max_body_size", None) is not None:  # enforced outside all middleware
+                stack.app = guard(stack.app)
+        else:
             warn_of_changed_internals("Starlette", "some errors will not be envelopes")
-            return cast(App, stack)
-        # Starlette calls no handler for a websocket's crash.
-        guards[-1].answers_crash = lambda scope: scope["type"] == "websocket"
-        if getattr(app, "max_body_size", None) is not None:  # enforced outside all middleware
-            stack.app = guard(stack.app)
         return cast(App, stack)
 
     app.build_middleware_stack = build_guarded  # type: ignore[method-assign]
     setattr(app, _INSTALLED, True)
 
 
-def _hook_routes(app: Starlette, responder: Responder) -> None:
-    layers = list(beneath(app.router))
-    prevent_false_ends(layers)
-    for layer in layers:
-        if isinstance(layer, Starlette) and layer is not app and not hasattr(layer, _INSTALLED):
-            layer.middleware_stack = None
-            _hook(layer, responder)
+def _hook_routes(app: Starlette, responder: Responder) -> bool:
+    """Hook the middleware and applications under `app`'s router. Return whether any is mounted."""
+    found = list(_layers_under(app.router))
+    prevent_false_ends(found)
+    mounted = [layer for layer in found if isinstance(layer, Starlette) and layer is not app]
+    for each in mounted:
+        if not hasattr(each, _INSTALLED):
+            each.middleware_stack = None
+            _hook(each, responder, is_mounted=True)
             if responder.covers({"path": "/"}):  # its document's paths lack the mount's prefix
-                _correct_openapi(layer, lambda _: True)
+                _correct_openapi(each, lambda _: True)
+    return bool(mounted)
+
+
+def _passing_on(app: App, responder: Responder) -> App:
+    """Pass `responder` to the mounted applications, which other parents may share."""
+
+    async def call(scope: Scope, receive: Receive, send: Send) -> None:
+        scope[_RESPONDER] = responder
+        await app(scope, receive, send)
+
+    return call
 
 
 def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
+    """Make a FastAPI application document our 400 in place of its 422."""
     if not is_a(app, "fastapi.FastAPI"):
         return
     from fastapi.exceptions import RequestValidationError
@@ -127,26 +156,8 @@ def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
     app.openapi = openapi
 
 
-@contextmanager
-def _swapped(app: Starlette, **attributes: object) -> Iterator[None]:
-    """Let the framework build from our lists, and leave the application's own as they were."""
-    before = {name: getattr(app, name) for name in attributes}
-    vars(app).update(attributes)
-    try:
-        yield
-    finally:
-        vars(app).update(before)
-
-
-# Finding the middleware and the applications that lie beneath a router.
-
-
-# The names under which middleware keeps the application that it wraps.
-_NAMES = ("app", "_app", "application", "asgi_app", "inner")
-
-
-def beneath(router: object) -> Iterator[object]:
-    """Give each layer under `router`, down to and including the mounted applications."""
+def _layers_under(router: object) -> Iterator[object]:
+    """Yield each layer under `router`, down to and including the mounted applications."""
     work, seen = [router], set()
     while work:
         node = work.pop()
@@ -175,22 +186,14 @@ def _routes(router: Router) -> Iterable[object]:
 
 
 def _wrapped_by(middleware: Any) -> Iterable[object]:
-    if isinstance(middleware, FunctionType):
-        return _enclosed(middleware)
+    """Return the values that may be the application inside `middleware`. ASGI has no way to ask."""
+    if inspect.isfunction(middleware):
+        return closure_of(middleware).values()
     if isinstance(middleware, partial):
         names = inspect.signature(middleware.func).parameters
         given = dict(zip(names, middleware.args, strict=False)) | middleware.keywords
-        return map(given.get, _NAMES)
-    return (getattr(middleware, name, None) for name in _NAMES)
-
-
-def _enclosed(function: FunctionType) -> Iterator[object]:
-    """Give the values that a closure uses whole, and not just to read an attribute."""
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    for load, then in pairwise(dis.get_instructions(function)):
-        if load.opname == "LOAD_DEREF" and then.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
-            with suppress(KeyError, ValueError):  # its own variable, or one not yet bound
-                yield cells[load.argval].cell_contents
+        return map(given.get, _APP_NAMES)
+    return (getattr(middleware, name, None) for name in _APP_NAMES)
 
 
 def _may_be_asgi(value: object) -> bool:

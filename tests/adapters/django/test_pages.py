@@ -1,10 +1,10 @@
-"""Which of Django's responses are replaced, and on what evidence."""
+"""Which of Django's responses are replaced, and which are left alone."""
 
 import django_setup  # noqa: F401 - must come first
 
 # isort: split
 import logging
-from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from django.core.cache import cache
@@ -244,18 +244,25 @@ class Slots:
         return self.get_response(request)
 
 
+class Helped:
+    def __init__(self, helper):
+        self.helper = helper
+
+    def __call__(self, request):
+        return self.helper.rest(request)
+
+
 KEEPERS = {
     "slots": Slots,
     "bound method": lambda get_response: Slots(get_response).__call__,
-    "partial": lambda get_response: partial(lambda rest, request: rest(request), get_response),
-    "default": lambda get_response: lambda request, rest=get_response: rest(request),
-    "list": lambda get_response: partial(lambda rest, request: rest[0](request), [get_response]),
+    "helper object": lambda get_response: Helped(SimpleNamespace(rest=get_response)),
+    "closure": lambda get_response: lambda request: get_response(request),
     "itself": lambda get_response: get_response,
 }
 
 
 @pytest.mark.parametrize("keeper", KEEPERS)
-def test_we_see_below_any_middleware_that_holds_its_link(make, keeper):
+def test_we_see_below_any_middleware_that_holds_get_response(make, keeper):
     def below(action):
         return make(ok, [named(KEEPERS[keeper]), hook("process_request", action)])
 
@@ -265,22 +272,22 @@ def test_we_see_below_any_middleware_that_holds_its_link(make, keeper):
 
 
 def hiding(get_response):
-    """Keep the link on a class, where we do not look."""
+    """Keep `get_response` on a class, where we do not look."""
     return type("Hiding", (), {"__call__": staticmethod(get_response)})()
 
 
-@pytest.fixture(params=["a middleware hides its link", "Django's links change"])
+@pytest.fixture(params=["a middleware hides get_response", "Django's converters change"])
 def blind(request, make, monkeypatch):
     """Make a site in which we cannot see Django make its pages."""
 
-    def other_link(get_response):
-        link = exception.convert_exception_to_response(get_response)
-        return type("Link", (), {"__call__": staticmethod(link)})()
+    def other_converter(get_response):
+        converter = exception.convert_exception_to_response(get_response)
+        return type("Converter", (), {"__call__": staticmethod(converter)})()
 
     warn_of_changed_internals.cache_clear()
     if request.param.startswith("a middleware"):
         return lambda view=ok, below=(): make(view, [named(hiding), *below])
-    monkeypatch.setattr(base, "convert_exception_to_response", other_link)
+    monkeypatch.setattr(base, "convert_exception_to_response", other_converter)
     return lambda view=ok, below=(): django_site([path("", view)], middleware=[MIDDLEWARE, *below])
 
 
@@ -299,7 +306,7 @@ def test_when_blind_a_middlewares_protocol_error_is_still_an_envelope(blind):
     )
 
 
-def test_when_blind_no_page_is_replaced_without_evidence(blind):
+def test_when_blind_a_response_that_may_be_the_applications_is_kept(blind):
     assert is_untouched(blind(ok, [hook("process_request", raises(PermissionDenied()))]).get("/"))
     assert blind(ok, [hook("process_request", page_with(404))]).get("/nowhere").text == "page"
     assert (

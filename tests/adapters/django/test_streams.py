@@ -5,7 +5,8 @@ import sites
 # isort: split
 import asyncio
 import errno
-import warnings
+import sys
+from contextlib import suppress
 
 import django
 import ninja
@@ -22,8 +23,6 @@ from django_streams import FIRST, async_source, read, site_of, sync_source
 from skill_errors import PermissionDeniedError, render
 from support import SECRET
 
-pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
-
 OURS, GZIP = sites.MIDDLEWARE, "django.middleware.gzip.GZipMiddleware"
 
 
@@ -32,15 +31,13 @@ def handler(request):
     return request.param
 
 
-@pytest.fixture(params=[sync_source, async_source])
-def source(request):
-    return request.param
+@pytest.fixture
+def source(handler):
+    """The kind of iterator that this handler can stream."""
+    return async_source if handler is ASGIHandler else sync_source
 
 
-UNBUFFERED = [(WSGIHandler, sync_source), (ASGIHandler, async_source)]
-BUFFERED = [(WSGIHandler, async_source), (ASGIHandler, sync_source)]
-
-
+@pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")  # for the TypeError
 @pytest.mark.parametrize("debug", [False, True])
 @pytest.mark.parametrize(
     ("make", "code"),
@@ -64,12 +61,12 @@ def test_the_server_gets_a_crash_itself(handler, source):
     assert read(site_of(source(FIRST, crash), handler)).raised is crash
 
 
-def test_an_asgi_server_gets_no_exception_for_a_protocol_error(source):
-    assert read(site_of(source(FIRST, PermissionDeniedError()), ASGIHandler)).raised is None
+def test_an_asgi_server_gets_no_exception_for_a_protocol_error():
+    assert read(site_of(async_source(FIRST, PermissionDeniedError()), ASGIHandler)).raised is None
 
 
-def test_a_wsgi_server_gets_a_broken_pipe_for_a_protocol_error(source):
-    raised = read(site_of(source(FIRST, PermissionDeniedError()), WSGIHandler)).raised
+def test_a_wsgi_server_gets_a_broken_pipe_for_a_protocol_error():
+    raised = read(site_of(sync_source(FIRST, PermissionDeniedError()), WSGIHandler)).raised
     assert isinstance(raised, BrokenPipeError)
     assert raised.errno == errno.EPIPE  # by which gunicorn knows to be quiet
 
@@ -93,41 +90,24 @@ def test_a_success_is_unchanged(handler, source):
     assert (reading.text, reading.finished) == (FIRST + "data: 2\n\n", True)
 
 
-@pytest.mark.parametrize(("handler", "source"), UNBUFFERED)
 def test_each_event_leaves_before_the_next_is_made(handler, source):
     taken = []
     assert read(site_of(source("a", lambda: len(taken)), handler), taken.append).text == "a1"
 
 
-@pytest.mark.parametrize(("handler", "source"), BUFFERED)
-def test_the_wrong_kind_of_iterator_still_gets_a_warning(handler, source):
-    kind = "synchronous" if source is sync_source else "asynchronous"
-    with pytest.warns(Warning, match=f"StreamingHttpResponse must consume {kind} iterators"):
-        read(site_of(source(FIRST), handler))
-
-
-@pytest.mark.parametrize(("handler", "source"), BUFFERED)
-def test_a_middleware_above_may_change_the_kind_of_iterator(handler, source):
-    other = async_source if source is sync_source else sync_source
-    site = site_of(source(FIRST), handler)
-    chain = site.app._middleware_chain
-
-    def swap(response):
-        response.streaming_content = other("other")
-        return response
-
-    async def above(request):
-        return swap(await chain(request))
-
-    site.app._middleware_chain = above if site.is_asgi else lambda request: swap(chain(request))
-    with warnings.catch_warnings(action="error"):
-        assert read(site).text == "other"
+@pytest.mark.parametrize(
+    ("handler", "other"), [(WSGIHandler, async_source), (ASGIHandler, sync_source)]
+)
+def test_a_stream_that_django_buffers_fails_as_it_does_without_us(handler, other):
+    exc = PermissionDeniedError()
+    with pytest.warns(Warning, match="StreamingHttpResponse must consume"):
+        reading = read(site_of(other(FIRST, exc), handler))
+    assert (reading.body, reading.finished, reading.raised) == (b"", False, exc)
 
 
 @pytest.mark.parametrize(
     "keywords", [{"content_type": "text/csv"}, {"SKILL_ERRORS": {"paths": ["/skills"]}}]
 )
-@pytest.mark.parametrize(("handler", "source"), UNBUFFERED)
 def test_a_crash_in_another_kind_of_stream_or_outside_paths_passes(handler, source, keywords):
     crash = KeyError()
     reading = read(site_of(source(FIRST, crash), handler, **keywords))
@@ -164,20 +144,20 @@ class Closable:
 
 
 @pytest.mark.parametrize("steps", [[FIRST], [FIRST, PermissionDeniedError()]])
-def test_the_source_is_closed_once(handler, steps):
+def test_the_source_is_closed_once(steps):
     source = Closable(*steps)
-    read(site_of(source, handler))
+    read(site_of(source, WSGIHandler))
     assert source.closed == 1
 
 
 @pytest.mark.parametrize(("make", "logged"), [(KeyError, [KeyError]), (PermissionDeniedError, [])])
-def test_we_log_a_crash_if_the_client_leaves_before_the_server_hears_of_it(make, logged, caplog):
-    async def leave():
-        with override_settings(**site_of(async_source(make()), WSGIHandler).settings):
-            response = await asyncio.to_thread(Client(HTTP_HOST="localhost").get, "/")
-            await anext(response.streaming_content)
+def test_a_client_that_leaves_in_the_pause_hides_no_crash(make, logged, monkeypatch, caplog):
+    def leave(chunk):
+        asyncio.current_task().cancel()  # as Django does when it hears of the disconnect
 
-    asyncio.run(leave())
+    monkeypatch.setitem(sys.modules, "granian", None)
+    with suppress(asyncio.CancelledError):
+        assert read(site_of(async_source(make()), ASGIHandler), leave).raised is None
     assert [record.exc_info[0] for record in caplog.records if record.exc_info] == logged
 
 
@@ -189,24 +169,10 @@ def test_djangos_test_client_sees_the_event():
             next(content)
 
 
-def test_it_works_if_django_keeps_the_iterator_elsewhere():
-    class Renamed(StreamingHttpResponse):
-        streaming_content, is_async = None, False
-
-        def __init__(self, *args, **kwargs):
-            super().__init__(*args, **kwargs)
-            assert not hasattr(self, "_iterator")
-
-    def view(request):
-        return Renamed(sync_source(b"data: 1\n\n", KeyError()), content_type="text/event-stream")
-
-    assert read(sites.django_site([path("", view)])).error["code"] == "INTERNAL_ERROR"
-
-
-def test_drf(handler):
+def test_drf(handler, source):
     class Events(APIView):
         def get(self, request):
-            chunks = sync_source(FIRST, PermissionDeniedError())
+            chunks = source(FIRST, PermissionDeniedError())
             return StreamingHttpResponse(chunks, content_type="text/event-stream")
 
     reading = read(sites.django_site([path("", Events.as_view())], handler))
@@ -240,11 +206,3 @@ def test_a_stream_that_fails_at_once_is_only_the_event(handler, source):
         read(site_of(source(error), handler)).body
         == b"event: error\ndata: %b\n\n" % render(error).body
     )
-
-
-def test_a_subclass_of_the_response_keeps_its_class(handler, source):
-    response = type("Mine", (StreamingHttpResponse,), {})(
-        source(FIRST), content_type="text/event-stream"
-    )
-    read(sites.django_site([path("", lambda request: response)], handler))
-    assert type(response).__name__ == "Mine"

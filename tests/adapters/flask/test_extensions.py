@@ -396,7 +396,15 @@ def test_a_bad_token_is_a_401_that_shows_nothing_of_it(text, message, loader):
         getattr(manager, other)(mine)
     response = post(app, headers=bearer(text))
     assert response.json == {"error": {"code": "AUTH_REQUIRED", "message": message}}
-    assert response.headers["WWW-Authenticate"] == 'Bearer realm="skills"'
+    reason = ', error="invalid_token"' if text else ""
+    assert response.headers["WWW-Authenticate"] == 'Bearer realm="skills"' + reason
+
+
+def test_a_bad_tokens_challenge_names_the_scopes():
+    urls = dict.fromkeys(["authorization_url", "token_url"], "https://auth.example/")
+    app, _ = protected(auth={"type": "oauth2", "oauth2": urls | {"scopes": {"invoke": "Run it"}}})
+    challenge = post(app, headers=bearer(SECRET)).headers["WWW-Authenticate"]
+    assert challenge == 'Bearer realm="skills", error="invalid_token", scope="invoke"'
 
 
 @pytest.mark.parametrize(("text", "message", "loader"), BAD_TOKENS)

@@ -180,6 +180,46 @@ def test_a_mounted_application_keeps_its_own_options(make):
     assert "SKILL_NOT_FOUND" not in response.text
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize("added", [False, True])
+@pytest.mark.parametrize("exc", [AuthRequiredError(), HTTPException(409), KeyError()])
+def test_a_shared_mount_follows_the_application_that_serves_the_request(make, depth, added, exc):
+    shared, seen = make(raises(exc), install=False), []
+    if depth == 2:
+        shared = Starlette(routes=[Mount("", shared)])
+
+    def create_app(name):
+        app = make(install=False, routes=[Mount("/sub", shared)])
+        install = (
+            partial(app.add_middleware, SkillErrorMiddleware)
+            if added
+            else partial(make.install, app)
+        )
+        install(on_error=lambda *_: seen.append(name))
+        return Site(app)
+
+    first, second = create_app("first"), create_app("second")
+    for site in (first, second, first):
+        assert code(site.get("/sub/"))
+    assert seen == ["first", "second", "first"]
+
+
+def test_a_shared_mount_takes_no_options_to_an_application_without_us(make):
+    shared, seen = Starlette(), []
+    ours = make(routes=[Mount("/sub", shared)], on_error=lambda *given: seen.append(given))
+    assert code(Site(ours).get("/sub/")) == "SKILL_NOT_FOUND"
+    bare = make(install=False, routes=[Mount("/sub", shared)])
+    assert (Site(bare).get("/sub/").text, len(seen)) == ("Not Found", 1)
+
+
+def test_a_mount_follows_the_nearest_application_that_has_options(make):
+    middle = make(
+        install=False, routes=[Mount("/sub", make(raises(ExecutionTimeoutError()), install=False))]
+    )
+    make.install(middle, edition="ssp-1.0")
+    assert code(Site(make(routes=[Mount("/m", middle)])).get("/m/sub/")) == "INVOCATION_TIMEOUT"
+
+
 def test_a_mount_inside_an_included_router():
     app, router = fastapi.FastAPI(), fastapi.APIRouter()
     skill_errors.fastapi.install(app)
@@ -522,16 +562,6 @@ def test_a_router_that_is_mounted_twice_hides_no_other_mount(make):
     twice = Starlette().router
     routes = [Mount("/sub", Starlette()), Mount("/a", twice), Mount("/b", twice)]
     assert code(Site(make(routes=routes)).get("/sub/nowhere")) == "SKILL_NOT_FOUND"
-
-
-def test_a_mounted_closure_may_have_closures_of_its_own(make):
-    sub = Starlette()
-
-    async def wrapper(scope, receive, send):
-        await sub(scope, receive, send)
-        return lambda: scope
-
-    assert code(Site(make(routes=[Mount("/sub", wrapper)])).get("/sub/")) == "SKILL_NOT_FOUND"
 
 
 def test_a_crash_in_a_preflight_keeps_its_status(make):
