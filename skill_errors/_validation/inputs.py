@@ -1,27 +1,16 @@
-"""Checking a call's inputs against the parameters of a skill's descriptor."""
+"""Check a call's inputs against the parameters of a skill's descriptor."""
 
 import weakref
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skill_errors._core.descriptor import Descriptor, Parameter
+    from skill_errors._core.descriptor import Descriptor
 
-
-class _Compiled:
-    def __init__(self, parameters: list["Parameter"]) -> None:
-        from .json_schema import Checker  # it loads jsonschema-rs
-
-        self.checker = Checker(parameters)
-        self.with_default = [p for p in parameters if "default" in p.model_fields_set]
-        # To notice a change, we compare these with the descriptor, and with how they were.
-        self.parameters = list(parameters)
-        self.members = list(map(vars, parameters))
-        self.members_then = deepcopy(self.members)
-
+    from .json_schema import Checker
 
 # By each descriptor's `id`. Kept on the descriptor, it would be compared, copied and pickled.
-_compiled: dict[int, _Compiled] = {}
+_compiled: dict[int, tuple["Checker", list[Any], list[Any], list[Any]]] = {}
 
 
 def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
@@ -36,6 +25,7 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
     Returns:
         A new dict, with all of `inputs` and a copy of the default of each parameter left out.
+        Null for an optional parameter counts as left out, unless its type or schema names null.
 
     Raises:
         SkillValidationError: The inputs are not valid. Its pointers start with `/inputs`.
@@ -44,29 +34,35 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
         TypeError: `descriptor` is not a typed descriptor.
         ImportError: The extra is not installed.
     """
-    compiled = _compiled.get(id(descriptor))
-    if not (
-        compiled
-        and compiled.parameters == descriptor.inputs
-        and compiled.members == compiled.members_then
-    ):
-        compiled = _compile(descriptor)
-    if not compiled.checker.is_valid(inputs):
+    checker, parameters, members, copied = _compiled.get(id(descriptor)) or _compile(descriptor)
+    if parameters != descriptor.inputs or members != copied:
+        checker = _compile(descriptor)[0]
+    if checker.has_budget:
+        checker.start_budget(inputs)
+    if not checker.accepts(checker.root.name, inputs):
         from .schema_errors import refusal
 
-        raise refusal(compiled.checker, inputs)
+        raise refusal(checker, inputs)
     complete: dict[str, Any] = {**inputs}  # type: ignore[dict-item]
-    for parameter in compiled.with_default:
-        if parameter.name not in complete:
-            complete[parameter.name] = deepcopy(parameter.default)
+    if None in complete.values():
+        for name, value in list(complete.items()):
+            if value is None and not checker.accepts(f"null{name}", None):
+                del complete[name]
+    for name in checker.defaults:
+        if name not in complete:
+            complete[name] = deepcopy(checker.defaults[name])
     return complete
 
 
-def _compile(descriptor: "Descriptor") -> _Compiled:
+def _compile(descriptor: "Descriptor") -> tuple["Checker", list[Any], list[Any], list[Any]]:
+    """Return a checker, and what shows a later change: the parameters, their members and a copy."""
+    from .json_schema import Checker  # it loads jsonschema-rs
+
     if not hasattr(descriptor, "inputs"):
         raise TypeError("descriptor must be what validate_descriptor returns")
-    compiled, key = _Compiled(descriptor.inputs), id(descriptor)
+    key, parameters = id(descriptor), descriptor.inputs
+    checker, members = Checker(parameters), list(map(vars, parameters))
     if key not in _compiled:
         weakref.finalize(descriptor, _compiled.pop, key, None)
-    _compiled[key] = compiled
-    return compiled
+    _compiled[key] = checker, list(parameters), members, deepcopy(members)
+    return _compiled[key]

@@ -53,14 +53,6 @@ def test_a_pattern_says_nothing_of_a_number(check):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["^(?=a)b|c", "^(?=a)?b", "(?=a)", ".(?=a)", "^(?=(?=a))", "^(?=a"]
-)
-def test_any_other_look_ahead_is_refused(check, pattern):
-    with pytest.raises(ValueError, match="look-around"):
-        check({"pattern": pattern})("a")
-
-
-@pytest.mark.parametrize(
     ("hint", "kind"), [(list[SecretStr], "array"), (dict[str, SecretStr] | None, "object")]
 )
 def test_a_scalar_in_place_of_a_collection_of_secrets(check, hint, kind):

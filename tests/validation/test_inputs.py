@@ -318,19 +318,19 @@ def deep_schema(levels):
 @pytest.mark.parametrize(
     ("schema", "cause"),
     [
-        ({"properties": {"a": {"minimum": "1"}}}, "JSON Schema 2020-12 at '/properties/a/minimum'"),
+        ({"properties": {"a": {"minimum": "1"}}}, "JSON Schema at '/properties/a/minimum'"),
         ({"$ref": "other.json"}, "another document"),
         ({"$ref": "https://json-schema.org/draft/2020-12/schema"}, "another document"),
         ({"$ref": "#/$defs/none"}, "does not lead to a subschema"),
         ({"$ref": "#/allOf/1", "allOf": [{}]}, "does not lead to a subschema"),
-        ({"$ref": "#/const", "const": {"$ref": "other.json"}}, "does not lead to a subschema"),
+        ({"$ref": "#/const", "const": {"$ref": "other.json"}}, "another document"),
         ({"$dynamicRef": "#a"}, "not supported"),
         ({"$ref": "#"}, "refers to itself"),
         ({"not": {"anyOf": [{"$ref": "#"}]}}, "refers to itself"),
         (chain(1000, 1), "through over 32"),
         (chain(14, 2), "over 10,000 subschemas"),
         (deep_schema(101), "over 100 levels"),
-        ({"prefixItems": [True] * 20_000}, "over 20,000"),
+        ({"prefixItems": [{}] * 20_000}, "over 20,000"),
         (
             chain(11, 2) | {"prefixItems": [{"$ref": "#", "unevaluatedItems": False}] * 3},
             "over 20,000",
@@ -338,7 +338,7 @@ def deep_schema(levels):
         ({"pattern": "("}, "pattern '\\('"),
         ({"patternProperties": {"(?=a)": True}}, "linear time"),
         ({"pattern": "(a{1000}){1000}"}, "too large"),
-        ({"allOf": [{"pattern": f"a{n}"} for n in range(201)]}, "patterns to over 200"),
+        ({"allOf": [{"pattern": f"a{n}"} for n in range(201)]}, "patterns are over 200"),
         ({"const": float("nan")}, "not JSON"),
         ({"const": "\ud83d"}, "not JSON"),
     ],
@@ -447,9 +447,9 @@ def test_many_violations_are_counted_and_a_long_key_is_not_repeated():
 def test_a_used_descriptor_is_still_plain_data_and_is_freed():
     skill = validate_descriptor(SAMPLE)
     validate_inputs(skill, {"text": ""})
-    checker = weakref.ref(module._compiled[id(skill)].checker)
+    checker = weakref.ref(module._compiled[id(skill)][0])
     validate_inputs(skill, {"text": ""})
-    assert module._compiled[id(skill)].checker is checker()
+    assert module._compiled[id(skill)][0] is checker()
     assert pickle.loads(pickle.dumps(skill)) == copy.deepcopy(skill) == validate_descriptor(SAMPLE)
     del skill
     gc.collect()
