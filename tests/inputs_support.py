@@ -1,0 +1,35 @@
+"""Helpers for the tests of `validate_inputs`."""
+
+import json
+
+import pytest
+
+from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
+from support import ROOT, brief, sent
+
+SAMPLE = json.loads((ROOT / "tests" / "samples" / "descriptor.json").read_bytes())
+INTEGER = {"type": "integer"}
+
+
+def descriptor(type, schema=None, **more):
+    parameter = {"name": "x", "type": type, "description": "", "required": True} | more
+    return validate_descriptor(
+        SAMPLE | {"inputs": [parameter | ({} if schema is None else {"schema": schema})]}
+    )
+
+
+def details(skill, inputs):
+    with pytest.raises(SkillValidationError) as caught:
+        validate_inputs(skill, inputs)
+    return sent(caught.value)["details"]
+
+
+def faults(type, schema, value):
+    listed = brief(details(descriptor(type, schema), {"x": value})["violations"])
+    return [(field.removeprefix("/inputs/x"), *rest) for field, *rest in listed]
+
+
+def nested(levels, value):
+    for _ in range(levels):
+        value = [value]
+    return value

@@ -1,0 +1,246 @@
+"""Which schemas can be used, the verdicts on values, and the limits on the work."""
+
+import itertools
+import random
+import re
+import socket
+import threading
+
+import pytest
+
+from inputs_support import INTEGER, descriptor, details, faults, nested
+from skill_errors import validate_inputs
+from support import resolve
+
+jsonschema_rs = pytest.importorskip("jsonschema_rs")
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$ref": "#/$defs/a~1b%20c", "$defs": {"a/b c": {"minimum": 2}}},
+        {"$ref": "#/definitions/a/allOf/0", "definitions": {"a": {"allOf": [{"minimum": 2}]}}},
+        {"$ref": "#a", "$defs": {"a": {"$anchor": "a", "minimum": 2}}},
+        {"$id": "urn:a:b", "$ref": "urn:a:b#/$defs/a", "$defs": {"a": {"minimum": 2}}},
+        {
+            "$id": "https://example.com/a",
+            "$ref": "b",
+            "$defs": {"b": {"$id": "b", "$ref": "#/$defs/c", "$defs": {"c": {"minimum": 2}}}},
+        },
+        {"$ref": "#/$defs/a~0", "$defs": {"a~": {"minimum": 2}}},
+        {"$ref": "#a", "$defs": {"a": {"$dynamicAnchor": "a", "minimum": 2}}},
+        {"$id": "urn:a:b#", "$ref": "urn:a:b#/$defs/a", "$defs": {"a": {"minimum": 2}}},
+    ],
+)
+def test_references_within_a_schema_work(schema):
+    assert faults("integer", schema, 1) == [("", "at least 2", 1)]
+
+
+def chain(length, times):
+    links = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * times} for n in range(length)}
+    return {"$ref": "#/$defs/d0", "$defs": links | {f"d{length}": {}}}
+
+
+def deep_schema(levels):
+    return {"items": deep_schema(levels - 1)} if levels else {}
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"properties": {"a": {"minimum": "1"}}}, "JSON Schema at '/properties/a/minimum'"),
+        ({"$ref": "other.json"}, "another document"),
+        ({"$ref": "https://json-schema.org/draft/2020-12/schema"}, "another document"),
+        ({"$ref": "#/$defs/none"}, "does not lead to a subschema"),
+        ({"$ref": "#/allOf/1", "allOf": [{}]}, "does not lead to a subschema"),
+        ({"$ref": "#/const", "const": {"$ref": "other.json"}}, "another document"),
+        ({"$dynamicRef": "#a"}, "not supported"),
+        ({"$ref": "#"}, "refers to itself"),
+        ({"not": {"anyOf": [{"$ref": "#"}]}}, "refers to itself"),
+        (chain(1000, 1), "through over 32"),
+        (chain(14, 2), "over 10,000 subschemas"),
+        (deep_schema(101), "over 100 levels"),
+        ({"prefixItems": [{}] * 20_000}, "over 20,000"),
+        (
+            chain(11, 2) | {"prefixItems": [{"$ref": "#", "unevaluatedItems": False}] * 3},
+            "over 20,000",
+        ),
+        ({"pattern": "("}, "pattern '\\('"),
+        ({"patternProperties": {"(?=a)": True}}, "linear time"),
+        ({"pattern": "(a{1000}){1000}"}, "too large"),
+        ({"allOf": [{"pattern": f"a{n}"} for n in range(201)]}, "patterns are over 200"),
+        ({"const": float("nan")}, "not JSON"),
+        ({"const": "\ud83d"}, "not JSON"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_schema_that_cannot_be_used_is_the_descriptors_fault(schema, cause):
+    with pytest.raises(ValueError, match=f"Parameter 'x' .*{cause}"):
+        validate_inputs(descriptor("array", schema, required=False), {})
+
+
+def test_nothing_is_fetched_or_read(tmp_path):
+    (tmp_path / "a.json").write_text('{"minimum": 5}')
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.json"
+        for address in (url, (tmp_path / "a.json").as_uri()):
+            for schema in ({"$ref": address}, {"$id": address + "2", "$ref": "a.json"}):
+                with pytest.raises(ValueError, match="another document"):
+                    validate_inputs(descriptor("integer", schema), {"x": 1})
+            assert validate_inputs(descriptor("integer", {"$schema": address}), {"x": 1})
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_a_pattern_does_not_backtrack():
+    assert len(faults("string", {"pattern": "^(a+)+$"}, "a" * 100_000 + "!")) == 1
+
+
+TREE = {"type": "array", "items": {"$ref": "#"}}
+TOO_DEEP = [("/inputs", "less deeply nested value", "object")]
+
+
+def test_a_recursive_schema_takes_inputs_up_to_the_limit():
+    assert faults("array", TREE, nested(98, "a")) == [("/0" * 98, "array", "a")]
+    assert validate_inputs(descriptor("array", TREE), {"x": nested(97, [])})
+    assert faults("array", TREE, nested(100_000, [])) == TOO_DEEP
+    loop = []
+    loop += [loop, loop]
+    assert faults("array", TREE, loop) == TOO_DEEP
+
+
+def test_the_longest_chain_at_the_greatest_depth_fits_in_a_threads_stack():
+    schema = chain(14, 1)
+    schema["$defs"]["d14"] = TREE
+    skill, results = descriptor("array", schema), []
+    usual = threading.stack_size(4 * 2**20)
+    thread = threading.Thread(
+        target=lambda: results.append(validate_inputs(skill, {"x": nested(97, [])}))
+    )
+    thread.start()
+    threading.stack_size(usual)
+    thread.join()
+    assert results == [{"x": nested(97, [])}]
+    assert faults("array", schema, nested(97, 1)) == TOO_DEEP
+
+
+def test_work_that_doubles_at_each_level_is_bounded():
+    links = {f"d{n}": {"anyOf": [{"items": {"$ref": f"#/$defs/d{n + 1}"}}] * 2} for n in range(60)}
+    schema = {"$ref": "#/$defs/d0", "$defs": links | {"d60": INTEGER}}
+    # Newer versions of the library remember enough to find the fault.
+    assert faults("array", schema, nested(60, "a")) in (TOO_DEEP, [("/0" * 60, "integer", "a")])
+    assert faults("array", {"anyOf": [TREE, TREE]}, nested(12, 1)) == [("/0" * 12, "array", 1)]
+
+
+def test_a_call_may_follow_only_so_many_references(monkeypatch):
+    monkeypatch.setattr("skill_errors._validation.json_schema.MAX_STEPS", 100)
+    schema = {"items": {"$ref": "#/$defs/a"}, "$defs": {"a": INTEGER}}
+    assert validate_inputs(descriptor("array", schema), {"x": list(range(100))})
+    assert faults("array", schema, list(range(101))) == TOO_DEEP
+
+
+def test_a_large_tree_of_tagged_branches_is_not_too_costly():
+    def tree(levels, leaf):
+        children = [tree(levels - 1, leaf) for _ in range(2 if levels < 10 else 1) if levels]
+        return {"children": children, "type": "j" if levels else leaf}
+
+    members = {"children": {"items": {"$ref": "#"}}}
+    schema = {"anyOf": [{"properties": members | {"type": {"const": k}}} for k in "abcdefghij"]}
+    assert validate_inputs(descriptor("object", schema), {"x": tree(20, "a")})
+    assert len(faults("object", schema, tree(20, "z"))) == 512
+
+
+def random_value(rng, depth):
+    kinds = [lambda: rng.choice([None, True, 0, 1, 2.5, "", "a", "ab"])]
+    if depth:
+        kinds += [
+            lambda: [random_value(rng, depth - 1) for _ in range(rng.randrange(3))],
+            lambda: {k: random_value(rng, depth - 1) for k in rng.sample("abc", rng.randrange(3))},
+        ]
+    return rng.choice(kinds)()
+
+
+def random_schema(rng, depth):
+    def inner():
+        return random_schema(rng, depth - 1) if rng.random() < 0.9 else rng.random() < 0.5
+
+    def below():
+        return {"$ref": "#"} if rng.random() < 0.2 else inner()
+
+    makers = {
+        "type": lambda: rng.sample(["object", "array", "string", "integer", "null"], 2),
+        "enum": lambda: [random_value(rng, 1) for _ in range(3)],
+        "required": lambda: rng.sample("abc", 1),
+        "pattern": lambda: "b",
+        **dict.fromkeys(["minimum", "maxLength", "minItems", "maxContains"], lambda: 1),
+    }
+    if depth:
+        makers |= dict.fromkeys(["not", "if", "then", "else", "propertyNames"], inner)
+        makers |= dict.fromkeys(["allOf", "anyOf", "oneOf"], lambda: [inner(), inner()])
+        makers |= dict.fromkeys(["items", "contains", "additionalProperties"], below)
+        makers |= dict.fromkeys(["unevaluatedItems", "unevaluatedProperties"], below)
+        makers |= dict.fromkeys(["properties", "patternProperties"], lambda: {"a": below()})
+        makers |= {"prefixItems": lambda: [below()], "dependentSchemas": lambda: {"a": inner()}}
+    return {keyword: makers[keyword]() for keyword in rng.sample(sorted(makers), 3)}
+
+
+def test_verdicts_are_the_librarys_own_and_pointers_resolve():
+    rng, refused = random.Random(1), 0
+    for _ in range(300):
+        schema = random_schema(rng, 3)
+        skills = {list: descriptor("array", schema), dict: descriptor("object", schema)}
+        reference = jsonschema_rs.Draft202012Validator(schema, offline=True)
+        for value in (random_value(rng, 3) for _ in range(15)):
+            if (skill := skills.get(type(value))) is None:
+                continue
+            if reference.is_valid(value):
+                assert validate_inputs(skill, {"x": value}) == {"x": value}
+                continue
+            refused += 1
+            for violation in details(skill, {"x": value})["violations"]:
+                field, missing = violation["field"], "is missing" in violation["message"]
+                resolve({"inputs": {"x": value}}, field.rpartition("/")[0] if missing else field)
+    assert refused > 500
+
+
+def test_a_schema_may_have_as_many_patterns_as_the_limit():
+    schema = {"allOf": [{"pattern": f"a|{n}"} for n in range(200)]}
+    assert validate_inputs(descriptor("string", schema), {"x": "a"}) == {"x": "a"}
+
+
+def test_depth_is_measured_in_every_branch_of_the_inputs():
+    assert faults("array", TREE, [nested(200, []), []]) == TOO_DEEP
+
+
+def test_depth_is_not_limited_where_the_schema_has_no_reference():
+    assert validate_inputs(descriptor("array"), {"x": nested(150, 1)}) == {"x": nested(150, 1)}
+
+
+def test_inputs_that_are_too_deep_are_told_so():
+    (violation,) = details(descriptor("array", TREE), {"x": nested(200, [])})["violations"]
+    assert "too deep" in violation["message"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$",
+        r"^(?!\.)(?!.*\.\.)[a.1]+$",
+        r"^(?=.*a)(?=.*\d).{3,}$",
+        r"^(?=a|[)|]|\))(a|\)).",
+        r"^(?!a)",
+    ],
+)
+def test_look_aheads_at_the_start_mean_what_they_do_in_python(pattern):
+    skill = descriptor("string", {"pattern": pattern})
+    for text in ("".join(c) for n in range(4) for c in itertools.product("a.1)", repeat=n)):
+        if re.search(pattern, text):
+            assert validate_inputs(skill, {"x": text})
+        else:
+            (violation,) = details(skill, {"x": text})["violations"]
+            assert violation["expected"] == f"string matching {pattern}"
+
+
+def test_a_pattern_says_nothing_of_a_number():
+    assert validate_inputs(descriptor("number", {"pattern": "^(?!a)"}), {"x": 1})

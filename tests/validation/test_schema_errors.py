@@ -1,0 +1,302 @@
+"""The violations that `validate_inputs` lists."""
+
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, SecretStr, TypeAdapter
+
+from inputs_support import INTEGER, descriptor, details, faults
+from support import SECRET, brief
+
+pytest.importorskip("jsonschema_rs")
+
+CASES = [
+    ("integer", None, True, [("", "integer", True)]),
+    ("number", None, float("nan"), [("", "number", "NaN")]),
+    ("string", {"enum": ["a", "b"]}, "c", [("", "one of: a, b", "c")]),
+    ("string", {"enum": ["a", "b"]}, 1, [("", "one of: a, b", 1)]),
+    ("string", {"const": "a", "minLength": 3}, "c", [("", "one of: a", "c")]),
+    (
+        "number",
+        {"minimum": 2, "multipleOf": 2},
+        1,
+        [("", "at least 2", 1), ("", "multiple of 2", 1)],
+    ),
+    ("number", {"maximum": 0}, 1, [("", "at most 0", 1)]),
+    ("number", {"exclusiveMinimum": 1}, 1, [("", "greater than 1", 1)]),
+    ("number", {"exclusiveMaximum": 1}, 1, [("", "less than 1", 1)]),
+    ("string", {"maxLength": 1}, "ab", [("", "length of at most 1", "ab")]),
+    ("string", {"pattern": "^a{2}$"}, "b", [("", "string matching ^a{2}$", "b")]),
+    ("array", {"minItems": 1}, [], [("", "length of at least 1", "array")]),
+    ("array", {"uniqueItems": True}, [1, 1], [("", "array without duplicates", "array")]),
+    (
+        "array",
+        {"contains": INTEGER, "minContains": 2},
+        [1],
+        [("", "array in which at least 2 of the items match the `contains` schema", "array")],
+    ),
+    (
+        "array",
+        {"contains": INTEGER, "maxContains": 1},
+        [1, 2],
+        [("", "array in which 1 to 1 of the items match the `contains` schema", "array")],
+    ),
+    (
+        "array",
+        {"prefixItems": [INTEGER], "items": False},
+        ("a", 2),
+        [("/0", "integer", "a"), ("/1", "no such field", 2)],
+    ),
+    ("array", {"prefixItems": [INTEGER]}, ["a", "b"], [("/0", "integer", "a")]),
+    ("array", {"unevaluatedItems": False}, [1], [("", "valid value", "array")]),
+    ("array", {"items": {"type": ["integer", "null"]}}, ["a"], [("/0", "integer or null", "a")]),
+    (
+        "object",
+        {
+            "properties": {"a/b": True},
+            "patternProperties": {"^n": INTEGER},
+            "additionalProperties": False,
+        },
+        {"a/b": 1, "n~": "a", "z": 1},
+        [("/n~0", "integer", "a"), ("/z", "no such field", 1)],
+    ),
+    (
+        "object",
+        {"allOf": [{"properties": {"a": INTEGER}}], "unevaluatedProperties": False},
+        {"a": "x", "b": 1},
+        [("/b", "no such field", 1), ("/a", "integer", "x")],
+    ),
+    (
+        "object",
+        {"propertyNames": {"maxLength": 1}, "required": ["z"]},
+        {"ab": 1},
+        [("/z", "any value", None), ("/ab", "key: length of at most 1", "ab")],
+    ),
+    (
+        "object",
+        {
+            "dependentRequired": {"a": ["b"], "c": ["d"]},
+            "properties": {"b": {"anyOf": [INTEGER, {"type": "null"}]}},
+        },
+        {"a": 1},
+        [("/b", "integer or null", None)],
+    ),
+    (
+        "object",
+        {"dependentSchemas": {"a": {"required": ["b"]}, "c": False}},
+        {"a": 1},
+        [("/b", "any value", None)],
+    ),
+    (
+        "array",
+        {"items": {"if": INTEGER, "then": {"minimum": 5}, "else": {"type": "null"}}},
+        [1, "a"],
+        [("/0", "at least 5", 1), ("/1", "null", "a")],
+    ),
+    ("integer", {"not": {"const": 1}}, 1, [("", "value that does not match the `not` schema", 1)]),
+    (
+        "integer",
+        {"oneOf": [INTEGER, True]},
+        1,
+        [("", "value that matches only one of the `oneOf` schemas", 1)],
+    ),
+    (
+        "array",
+        {"items": {"anyOf": [INTEGER, {"type": "string", "minLength": 2, "pattern": "b"}]}},
+        ["a", {}],
+        [("/0", "integer or length of at least 2", "a"), ("/1", "integer or string", "object")],
+    ),
+    ("string", {"anyOf": [{"const": "a"}, {"const": "b"}]}, "c", [("", "one of: a, b", "c")]),
+    ("integer", {"allOf": [{"minimum": 2}, {"minimum": 2}]}, 1, [("", "at least 2", 1)]),
+    ("array", {"items": INTEGER}, [{1, 2}], [("/0", "integer", "array")]),
+    ("array", {"items": {"type": "string", "not": {}}}, [1], [("/0", "string", 1)]),
+    ("string", {"enum": ["abc"], "minLength": 3}, "c", [("", "one of: abc", "c")]),
+    (
+        "integer",
+        {"$ref": "#/$defs/a", "allOf": [{"minimum": 2}], "$defs": {"a": {}}},
+        1,
+        [("", "at least 2", 1)],
+    ),
+    (
+        "integer",
+        {"anyOf": [True, True], "oneOf": [True, False], "minimum": 2},
+        1,
+        [("", "at least 2", 1)],
+    ),
+    (
+        "object",
+        {"propertyNames": {"maxLength": 1}, "allOf": [{"required": ["z"]}]},
+        {"a": 1},
+        [("/z", "any value", None)],
+    ),
+    (
+        "object",
+        {
+            "allOf": [{"unevaluatedProperties": True}],
+            "unevaluatedProperties": False,
+            "required": ["z"],
+        },
+        {"a": 1},
+        [("/z", "any value", None)],
+    ),
+    (
+        "array",
+        {"prefixItems": [{"anyOf": [INTEGER, {"type": "null"}]}, {"minimum": 2, "multipleOf": 2}]},
+        ["a", 1],
+        [("/0", "integer or null", "a"), ("/1", "at least 2", 1), ("/1", "multiple of 2", 1)],
+    ),
+    (
+        "integer",
+        {"anyOf": [{"minimum": 2, "multipleOf": 2}]},
+        1,
+        [("", "at least 2", 1), ("", "multiple of 2", 1)],
+    ),
+]
+
+
+@pytest.mark.parametrize(("type", "schema", "value", "expected"), CASES)
+def test_each_keyword(type, schema, value, expected):
+    assert faults(type, schema, value) == expected
+
+
+class Text(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class Image(BaseModel):
+    type: Literal["image"]
+    url: str
+
+
+class Message(BaseModel):
+    role: Literal["user"]
+    content: str | list[Text | Image]
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        ({"type": "image"}, ("/content/0/url", "string", None)),
+        ({"type": "input_text"}, ("/content/0/type", "one of: text, image", "input_text")),
+        ({}, ("/content/0/type", "one of: text, image", None)),
+        ("a", ("/content/0", "object", "a")),
+    ],
+)
+def test_only_the_chosen_branch_of_a_union_is_reported(part, expected):
+    message = {"role": "user", "content": [part]}
+    assert faults("object", Message.model_json_schema(), message) == [expected]
+
+
+def test_branches_without_a_tag_are_all_reported():
+    kinds = [{"properties": {"k": {"const": k}, "n": {"type": k}}} for k in ("null", "string")]
+    assert faults("object", {"anyOf": kinds}, {"n": 1}) == [("/n", "null or string", 1)]
+
+
+def test_secrets_are_not_shown():
+    class Login(BaseModel):
+        word: SecretStr | None
+        words: list[SecretStr]
+
+    other = {"properties": {"word": INTEGER}}
+    schema = {"anyOf": [other, Login.model_json_schema()], "additionalProperties": INTEGER}
+    given = {"word": 1.5, "words": [7], "password": SECRET, "db": f"pg://a:{SECRET}@db"}
+    assert {field: actual for field, _, actual in faults("object", schema, given)} == {
+        "/word": "[redacted]",
+        "/words": "[redacted]",
+        "/words/0": "[redacted]",
+        "/password": "[redacted]",
+        "/db": "string of 24 characters",
+    }
+
+
+def test_text_that_the_library_cannot_read_is_the_callers_fault():
+    (only,) = faults("string", {"pattern": "a+"}, "\ud83d")
+    assert only == ("", "string of valid Unicode", "?")
+
+
+def test_many_violations_are_counted_and_a_long_key_is_not_repeated():
+    skill = descriptor("object", {"additionalProperties": {"items": INTEGER}})
+    found = details(skill, {"x": {"k" * 400_000: ["a"] * 40_000}})
+    assert (found["total"], found["violations"][0]["field"]) == (40_000, "/inputs/x")
+    (only,) = details(skill, {"x": {"k": ["a"] * 50_001}})["violations"]
+    assert brief([only]) == [("/inputs", "valid document", "object")]
+    assert only["message"] == "The inputs have too many errors to list: over 50000"
+
+
+@pytest.mark.parametrize(
+    ("member", "expected"),
+    [
+        ({"$ref": "#/$defs/a"}, "integer"),
+        ({"allOf": [{}, INTEGER]}, "integer"),
+        ({"oneOf": [INTEGER, {"type": "null"}]}, "integer or null"),
+        ({"anyOf": [INTEGER, {}]}, "any value"),
+        ({"allOf": [{"const": 1}]}, "one of: 1"),
+    ],
+)
+def test_a_missing_member_is_described_by_its_schema(member, expected):
+    schema = {"required": ["a"], "allOf": [{"properties": {"a": member}}], "$defs": {"a": INTEGER}}
+    assert faults("object", schema, {}) == [("/a", expected, None)]
+
+
+def tagged(*tags, **more):
+    return {
+        "anyOf": [{"properties": {"k": {"const": tag}}, "required": ["k"], **more} for tag in tags]
+    }
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "message"),
+    [
+        ({"enum": [{}]}, {"a": 1}, "Invalid enum value"),
+        ({"properties": {"a": {"const": 1}}}, {"a": 2}, "Invalid enum value"),
+        ({"properties": {"a": {"type": "array"}}}, {"a": 2}, "Input should be an array"),
+        ({"additionalProperties": False}, {"a": 1}, "Extra inputs are not permitted"),
+        (tagged(1, 2), {"k": 3}, "Invalid enum value"),
+        (tagged(1, 2), {}, "Required field is missing"),
+        ({"anyOf": [INTEGER, {"type": "null"}]}, {}, "Expected integer; or: Expected null"),
+    ],
+)
+def test_messages_are_those_that_validate_gives(schema, value, message):
+    (violation,) = details(descriptor("object", schema), {"x": value})["violations"]
+    assert violation["message"] == message
+
+
+def test_a_member_that_is_the_same_in_every_branch_is_no_tag():
+    schema = tagged(1, 1, required=["k", "n"])
+    assert faults("object", schema, {"k": 2}) == [("/k", "one of: 1", 2), ("/n", "any value", None)]
+
+
+@pytest.mark.parametrize("mark", [{"writeOnly": True}, {"format": "password"}])
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        (INTEGER, "a"),
+        ({"pattern": "a"}, "\ud83d"),
+        ({"items": INTEGER}, ["a"]),
+        ({"additionalProperties": INTEGER}, {"k": "a"}),
+        ({"unevaluatedProperties": INTEGER}, {"k": "a"}),
+        ({"unevaluatedItems": False}, ["a"]),
+        ({"propertyNames": INTEGER}, {"k": "a"}),
+        ({"allOf": [INTEGER]}, "a"),
+        ({"anyOf": [INTEGER, {"type": "null"}]}, "a"),
+        ({"oneOf": [True, True]}, "a"),
+        (tagged(1, 2), {"k": "a"}),
+    ],
+)
+def test_whatever_lies_beneath_a_secret_is_redacted(mark, schema, value):
+    ((_, _, actual),) = faults("array", {"items": mark | {"items": schema}}, [[value]])
+    assert actual == "[redacted]"
+
+
+def test_a_long_list_of_choices_is_cut():
+    ((_, expected, _),) = faults("integer", {"anyOf": [{"enum": list(range(999))}]}, -1)
+    assert (expected[:12], len(expected)) == ("one of: 0, 1", 500)
+
+
+@pytest.mark.parametrize(
+    ("hint", "kind"), [(list[SecretStr], "array"), (dict[str, SecretStr] | None, "object")]
+)
+def test_a_scalar_in_place_of_a_collection_of_secrets(hint, kind):
+    violations = faults(kind, TypeAdapter(hint).json_schema(), "hunter2")
+    assert {actual for _, _, actual in violations} == {"[redacted]"}
