@@ -112,7 +112,7 @@ ASSERTIONS = {
     "type": JSON_TYPES,
     "enum": st.lists(SMALL, min_size=1, max_size=2),
     "const": SMALL,
-    "pattern": st.sampled_from(["^a", "b+$"]),
+    "pattern": st.sampled_from(["^a", "b+$", "^(?!a)", r"(\w)\1"]),
     "required": st.lists(st.sampled_from("abc"), max_size=2, unique=True),
     "uniqueItems": st.booleans(),
     **dict.fromkeys(["minimum", "maxLength", "minItems", "maxProperties"], st.integers(0, 2)),
@@ -140,27 +140,61 @@ def applicators(inner):
 SCHEMAS = st.recursive(some_of(ASSERTIONS) | st.just({"items": {"$ref": "#"}}), applicators)
 
 
-def describing(kind, schema):
+def draft_7_applicators(inner):
+    several = st.lists(inner, min_size=1, max_size=2)
+    needs = st.dictionaries(st.sampled_from("abc"), inner | ASSERTIONS["required"], max_size=2)
+    own = {
+        "items": inner | several,
+        "additionalItems": inner | st.booleans(),
+        "dependencies": needs,
+    }
+    return some_of(ASSERTIONS | own | {"not": inner, "anyOf": several})
+
+
+DRAFT_7 = st.recursive(some_of(ASSERTIONS), draft_7_applicators)
+ORACLES = SCHEMAS.map(jsonschema.Draft202012Validator) | DRAFT_7.map(jsonschema.Draft7Validator)
+
+
+def describing(kind, schema, **more):
     parameter = {"name": "p", "type": kind, "description": "", "required": True, "schema": schema}
-    return validate_descriptor(json.loads(DESCRIPTOR) | {"inputs": [parameter]})
+    return validate_descriptor(json.loads(DESCRIPTOR) | {"inputs": [parameter | more]})
 
 
-@given(SCHEMAS, st.lists(SMALL, min_size=5, max_size=5))
-def inputs_are_judged_as_jsonschema_does(schema, values):
-    oracle = jsonschema.Draft202012Validator(schema)
+@given(ORACLES, st.lists(SMALL, min_size=5, max_size=5))
+def inputs_are_judged_as_jsonschema_does(oracle, values):
     for value in values:
         kinds = ("null", "boolean", "number", "string", "array", "object")
         kind = next(kind for kind in kinds if oracle.is_type(value, kind))
-        result = answers_or_refuses(validate_inputs, describing(kind, schema), {"p": value})
+        result = answers_or_refuses(validate_inputs, describing(kind, oracle.schema), {"p": value})
         assert isinstance(result, dict) == oracle.is_valid(value)
         assert isinstance(result, dict) or result.violations
         for violation in getattr(result, "violations", ()):
             resolve({"inputs": {"p": value}}, violation.field.rpartition("/")[0])
 
 
+@given(JSON_TYPES, ORACLES)
+def null_is_a_value_or_counts_as_not_sent(kind, oracle):
+    required = describing(kind, oracle.schema)
+    is_value = isinstance(answers_or_refuses(validate_inputs, required, {"p": None}), dict)
+    assert oracle.is_valid(None) or not is_value
+    optional = describing(kind, oracle.schema, required=False, default=1)
+    assert validate_inputs(optional, {"p": None}) == {"p": None if is_value else 1}
+
+
+ODD_KEYWORDS = [
+    "$ref",
+    "$id",
+    "items",
+    "additionalItems",
+    "dependencies",
+    "exclusiveMinimum",
+    "nullable",
+]
+
+
 @given(
     JSON_TYPES,
-    SCHEMAS | st.dictionaries(st.sampled_from([*ASSERTIONS, "$ref", "$id"]), JSON),
+    SCHEMAS | st.dictionaries(st.sampled_from([*ASSERTIONS, *ODD_KEYWORDS]), JSON),
     ANYTHING,
 )
 def odd_schemas_and_inputs(kind, schema, value):
@@ -221,7 +255,11 @@ TARGETS = {
         test_validate.test_the_quick_path_gives_what_the_general_one_does,
     ],
     "validate_descriptor": [damaged_descriptors],
-    "validate_inputs": [inputs_are_judged_as_jsonschema_does, odd_schemas_and_inputs],
+    "validate_inputs": [
+        inputs_are_judged_as_jsonschema_does,
+        null_is_a_value_or_counts_as_not_sent,
+        odd_schemas_and_inputs,
+    ],
     "to_envelope": [any_failure_has_an_envelope],
     "raise_for_failure": [any_status_document_is_read],
 }

@@ -1,5 +1,6 @@
 """What `validate_inputs` returns and raises, and how it keeps a compiled descriptor."""
 
+import contextlib
 import copy
 import gc
 import pickle
@@ -9,8 +10,8 @@ import weakref
 
 import pytest
 
-from inputs_support import SAMPLE, descriptor, details
-from skill_errors import validate_descriptor, validate_inputs
+from inputs_support import INTEGER, SAMPLE, descriptor, details, faults, nested
+from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
 from skill_errors._validation import inputs as module
 from support import brief
 
@@ -32,7 +33,7 @@ def test_a_default_is_copied_and_may_be_null_or_absent():
     assert validate_inputs(descriptor("array", required=False), {}) == {}
 
 
-def test_every_violation_is_listed_in_our_words():
+def test_every_violation_is_listed_with_its_message():
     assert details(validate_descriptor(SAMPLE), {"target": 5})["violations"] == [
         {
             "field": "/inputs/target",
@@ -95,3 +96,86 @@ inputs.validate_inputs(skill_errors.validate_descriptor({SAMPLE!r}), {{}})
 """
     stderr = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
     assert stderr.endswith("needs jsonschema-rs: install skill-errors[inputs]\n")
+
+
+NAMING_NULL = [
+    {"type": ["string", "null"]},
+    {"anyOf": [{"type": "string"}, {"type": "null"}]},
+    {"oneOf": [{"type": "string"}, {"const": None}]},
+    {"enum": ["a", None]},
+    {"type": "string", "enum": ["a"], "nullable": True},
+    {"$ref": "#/$defs/a", "$defs": {"a": {"type": ["string", "null"]}}},
+]
+NOT_TAKING_NULL = [
+    None,
+    {"minLength": 1},
+    {"type": "string", "nullable": False},
+    {"not": {"type": "null"}},
+    {"type": ["string", "null"], "enum": ["a"]},
+]
+
+
+@pytest.mark.parametrize("required", [True, False])
+@pytest.mark.parametrize("schema", NAMING_NULL)
+def test_a_schema_that_names_null_wins_over_the_type(schema, required):
+    skill = descriptor("string", schema, required=required, default="a")
+    assert validate_inputs(skill, {"x": None}) == {"x": None}
+    assert details(skill, {"x": 1})["violations"][0]["actual"] == 1
+
+
+@pytest.mark.parametrize("schema", NOT_TAKING_NULL)
+def test_otherwise_null_counts_as_not_sent_if_the_parameter_is_optional(schema):
+    given = {"x": None, "other": None}
+    assert validate_inputs(descriptor("string", schema, required=False), given) == {"other": None}
+    skill = descriptor("string", schema, required=False, default="a")
+    assert validate_inputs(skill, given) == {"x": "a", "other": None}
+    assert given == {"x": None, "other": None}
+    assert [field for field, *_ in faults("string", schema, None)] == [""]
+
+
+def test_a_parameter_of_type_null_keeps_it():
+    assert validate_inputs(descriptor("null", required=False), {"x": None}) == {"x": None}
+    assert faults("null", None, 1) == [("", "null", 1)]
+
+
+def test_a_default_of_null_can_be_sent_on():
+    skill = descriptor("string", {"minLength": 1}, required=False, default=None)
+    assert validate_inputs(skill, validate_inputs(skill, {})) == {"x": None}
+
+
+def test_null_is_not_blamed_beside_another_fault():
+    listed = details(validate_descriptor(SAMPLE), {"text": 1, "target": None})["violations"]
+    assert brief(listed) == [("/inputs/text", "string", 1)]
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"items": INTEGER}, ["a"]),
+        ({"items": INTEGER}, ["a"] * 50_001),
+        ({"items": {"anyOf": [INTEGER, {"type": "array", "$ref": "#"}]}}, [["a"]]),
+        ({"items": {"$ref": "#"}}, nested(200, [])),
+        ({"items": {"pattern": "^(?=a)"}}, ["b"]),
+        ({"items": {"pattern": r"^(a|a?)+\1$"}}, ["a" * 40 + "!"]),
+        ({"$ref": "other.json"}, []),
+    ],
+    ids=["fault", "too many", "union", "too deep", "mismatch", "too slow", "unusable"],
+)
+def test_a_failure_frees_the_callers_frame_and_inputs_at_once(schema, value):
+    class Inputs(dict):
+        pass
+
+    def call():
+        inputs = Inputs(x=value)
+        watched.append(weakref.ref(inputs))
+        validate_inputs(skill, inputs)
+
+    skill, watched = descriptor("array", schema), []
+    gc.disable()
+    try:
+        with contextlib.suppress(SkillValidationError, ValueError):
+            call()
+            pytest.fail("The inputs were accepted")
+        assert watched[0]() is None
+    finally:
+        gc.enable()

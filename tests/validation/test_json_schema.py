@@ -1,16 +1,18 @@
 """Which schemas can be used, the verdicts on values, and the limits on the work."""
 
 import itertools
+import json
 import random
 import re
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
 from inputs_support import INTEGER, descriptor, details, faults, nested
-from skill_errors import validate_inputs
-from support import resolve
+from skill_errors import SkillValidationError, validate_inputs
+from support import brief, resolve
 
 jsonschema_rs = pytest.importorskip("jsonschema_rs")
 
@@ -232,7 +234,7 @@ def test_inputs_that_are_too_deep_are_told_so():
         r"^(?!a)",
     ],
 )
-def test_look_aheads_at_the_start_mean_what_they_do_in_python(pattern):
+def test_look_aheads_mean_what_they_do_in_python(pattern):
     skill = descriptor("string", {"pattern": pattern})
     for text in ("".join(c) for n in range(4) for c in itertools.product("a.1)", repeat=n)):
         if re.search(pattern, text):
@@ -244,3 +246,148 @@ def test_look_aheads_at_the_start_mean_what_they_do_in_python(pattern):
 
 def test_a_pattern_says_nothing_of_a_number():
     assert validate_inputs(descriptor("number", {"pattern": "^(?!a)"}), {"x": 1})
+
+
+def is_valid(type, schema, value):
+    try:
+        return validate_inputs(descriptor(type, schema), {"x": value}) == {"x": value}
+    except SkillValidationError as error:
+        assert error.violations[0].field.startswith("/inputs/x")
+        return False
+
+
+GENERATED = json.loads(Path(__file__).with_name("generated_schemas.json").read_bytes())["cases"]
+
+
+@pytest.mark.parametrize("case", GENERATED, ids=lambda case: f"{case['tool']} {case['name']}")
+def test_a_generated_schema_judges_as_its_generator_does(case):
+    for value, verdict in case["values"]:
+        assert is_valid("object", case["schema"], value) is verdict
+
+
+PET = {"type": "object", "required": ["name"], "properties": {"age": INTEGER | {"nullable": True}}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"items": [INTEGER]}, [1, "a"], ["a"]),
+        ({"items": [INTEGER], "additionalItems": False}, [1], [1, 2]),
+        ({"items": [], "additionalItems": INTEGER}, [1, 2], ["a"]),
+        ({"items": INTEGER, "additionalItems": False}, [1, 2], ["a"]),
+        ({"items": [INTEGER, {"$ref": "#/items/0"}]}, [1, 2], [1, "a"]),
+        ({"items": {"minimum": 1, "exclusiveMinimum": True}}, [2], [1]),
+        ({"items": {"maximum": 1, "exclusiveMaximum": False}}, [1], [2]),
+        ({"items": {"minimum": 1, "exclusiveMaximum": True}}, [1], [0]),
+        ({"items": {"dependencies": {"a": ["b"]}}}, [{"a": 1, "b": 1}, {}], [{"a": 1}]),
+        ({"items": {"dependencies": {"a": {"maxProperties": 1}}}}, [{"a": 1}], [{"a": 1, "b": 1}]),
+        ({"items": {"$ref": "#a"}, "definitions": {"a": INTEGER | {"$id": "#a"}}}, [1], ["a"]),
+        ({"$id": "#/properties/x", "items": INTEGER}, [1], ["a"]),
+        ({"items": {"allOf": [INTEGER], "nullable": True}}, [1, None], ["a"]),
+        ({"items": {"const": {"items": [1]}}}, [{"items": [1]}], [{"prefixItems": [1]}]),
+        (
+            {
+                "items": {"$ref": "#/components/schemas/Pet"},
+                "components": {"schemas": {"Pet": PET}},
+            },
+            [{"name": "Rex", "age": None}],
+            [{"age": 1}],
+        ),
+    ],
+)
+def test_the_keywords_of_draft_07_and_openapi(schema, good, bad):
+    before = json.dumps(schema)
+    assert is_valid("array", schema, good)
+    assert not is_valid("array", schema, bad)
+    assert json.dumps(schema) == before
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"items": [1]}, "JSON Schema at '/prefixItems/0'"),
+        ({"allOf": {}}, "JSON Schema at '/allOf'"),
+        ({"properties": []}, "JSON Schema at '/properties'"),
+        ({"dependencies": 1}, "JSON Schema at '/dependencies'"),
+        ({"$ref": "#/other/a", "other": {"a": {"minimum": "1"}}}, "at '/other/a/minimum'"),
+        ({"$ref": "#/title", "title": "a"}, "does not lead to a subschema"),
+        ({"$ref": "#/title/a", "title": "a"}, "does not lead to a subschema"),
+        ({"pattern": "^(?=a"}, "invalid or too large"),
+    ],
+)
+def test_older_keywords_and_patterns_are_checked_too(schema, cause):
+    with pytest.raises(ValueError, match=f"Parameter 'x' .*{cause}"):
+        validate_inputs(descriptor("array", schema), {"x": []})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        (r"^.{1,2000}$", "é" * 2000, "é" * 2001),
+        (r"^\p{L}{1,100}$", "é", "1"),
+        (r"(?=.*[A-Z])(?=.*\d).{4,}", "abC1", "abc1"),
+        (r"(?<!\s)$", "a", "a "),
+        (r"""^(['"]).*\1$""", "'a'", "'a\""),
+        (r"^[\w-.]+$", "a-b.c", "a/b"),
+        (r"^[.-\w]+$", "a-b.5", "a/b"),
+        (r"^(?=.)\\d$", r"\d", "1"),
+    ],
+)
+def test_patterns_that_the_linear_engine_refuses(pattern, good, bad):
+    assert is_valid("string", {"pattern": pattern}, good)
+    assert not is_valid("string", {"pattern": pattern}, bad)
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "[^{}]", "[!{}-]"])
+@pytest.mark.parametrize("escape", [r"\d", r"\D", r"\w", r"\W"])
+def test_classes_are_ascii_beside_a_look_ahead(escape, form):
+    pattern = "^(?!ab)" + form.format(escape)
+    characters = [*map(chr, range(128)), "é", "٣", "😀"]
+    listed = faults("array", {"items": {"pattern": pattern}}, characters)
+    expected = [f"/{n}" for n, c in enumerate(characters) if not re.match(pattern, c, re.ASCII)]
+    assert [field for field, *_ in listed] == expected
+
+
+TOO_SLOW = [("/inputs", "shorter or fewer strings", "object")]
+EXPONENTIAL = {"pattern": r"^(a|a?)+\1$"}
+
+
+@pytest.mark.parametrize(
+    "items", [EXPONENTIAL, {"not": EXPONENTIAL}, {"if": EXPONENTIAL, "then": False}]
+)
+def test_a_match_that_is_given_up_refuses_the_call_whatever_the_verdict_would_be(items):
+    skill = descriptor("array", {"items": items})
+    (violation,) = details(skill, {"x": ["a" * 40 + "!"] * 1000})["violations"]
+    assert brief([violation]) == TOO_SLOW
+    assert violation["message"].endswith(r"too long to match against the pattern ^(a|a?)+\1$")
+    assert validate_inputs(skill, {"x": []}) == {"x": []}
+
+
+def test_a_long_string_may_backtrack_less():
+    assert faults("string", {"pattern": r"(?=.*[A-Z])(?=.*\d).{8,}"}, "a" * 500_000) == TOO_SLOW
+
+
+@pytest.fixture
+def slow_clock(monkeypatch):
+    """Make each reading of the clock a tenth of a second later than the last."""
+    ticks = itertools.count(step=0.1)
+    monkeypatch.setattr("skill_errors._validation.json_schema.thread_time", lambda: next(ticks))
+
+
+@pytest.mark.usefixtures("slow_clock")
+def test_the_time_of_all_matches_in_a_call_is_limited():
+    schema = {"items": {"pattern": "^(?!b)"}}
+    assert is_valid("array", schema, ["a"] * 9)
+    assert faults("array", schema, ["a"] * 11) == TOO_SLOW
+    assert is_valid("array", {"items": {"pattern": "^a"}}, ["a"] * 11)
+
+
+@pytest.mark.usefixtures("slow_clock")
+def test_the_time_to_compile_patterns_is_limited():
+    with pytest.raises(ValueError, match="or too large"):
+        is_valid("string", {"allOf": [{"pattern": f"a|{n}"} for n in range(30)]}, "a")
+
+
+def test_large_honest_inputs_pass():
+    schema = {"items": {"pattern": r"^(?!\s*$)(?!.*\.\.).+$"}}
+    assert is_valid("array", schema, ["a" * 1_000_000, *["a@example.com"] * 5000])

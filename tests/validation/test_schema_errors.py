@@ -1,9 +1,9 @@
 """The violations that `validate_inputs` lists."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, SecretStr, TypeAdapter
+from pydantic import BaseModel, Field, SecretStr, TypeAdapter
 
 from inputs_support import INTEGER, descriptor, details, faults
 from support import SECRET, brief
@@ -300,3 +300,106 @@ def test_a_long_list_of_choices_is_cut():
 def test_a_scalar_in_place_of_a_collection_of_secrets(hint, kind):
     violations = faults(kind, TypeAdapter(hint).json_schema(), "hunter2")
     assert {actual for _, _, actual in violations} == {"[redacted]"}
+
+
+@pytest.mark.parametrize(
+    ("type", "schema", "value", "kind"),
+    [
+        ("array", None, '["a", "b"]', "array"),
+        ("object", None, ' {"a": 1}\n', "object"),
+        ("array", {"type": ["array", "null"]}, "[]", "array"),
+        ("object", {"properties": {"a": {"type": "array"}}}, {"a": "[1]"}, "array"),
+        ("array", {"items": {"anyOf": [{"type": "object"}, INTEGER]}}, ["{}"], "object"),
+        ("array", None, "{}", None),
+        ("array", None, "[1", None),
+        ("array", None, "", None),
+        ("integer", None, "[1]", None),
+        ("string", {"maxLength": 1}, "[1]", None),
+    ],
+)
+def test_json_in_a_string_is_refused_by_name(type, schema, value, kind):
+    (violation,) = details(descriptor(type, schema), {"x": value})["violations"]
+    if kind:
+        assert violation["message"] == f"Input should be an {kind}, not its JSON in a string"
+    else:
+        assert "JSON" not in violation["message"]
+
+
+class And(BaseModel):
+    op: Literal["and"]
+    args: list["And | Or | Leaf"]
+
+
+class Or(BaseModel):
+    op: Literal["or"] = "or"
+    args: list["And | Or | Leaf"]
+
+
+class Leaf(BaseModel):
+    test: Literal["eq", "gt"]
+    value: int
+
+
+LEAF = {"test": "eq", "value": 1}
+FILTERS = [
+    TypeAdapter(hint).json_schema()
+    for hint in (
+        And | Or | Leaf,
+        Leaf | Or | And | None,
+        Annotated[And | Or, Field(discriminator="op")] | Leaf,
+    )
+]
+
+
+@pytest.mark.parametrize("schema", FILTERS)
+@pytest.mark.parametrize("depth", [0, 1, 13, 40])
+@pytest.mark.parametrize(
+    ("wrong", "expected"),
+    [
+        (LEAF | {"value": "a"}, ("/value", "integer", "a")),
+        (LEAF | {"test": "lt"}, ("/test", "one of: eq, gt", "lt")),
+        ({"value": 1}, ("/test", "one of: eq, gt", None)),
+        ({"op": "and"}, ("/args", "array", None)),
+    ],
+)
+def test_one_wrong_leaf_is_one_violation_where_only_some_branches_have_a_tag(
+    schema, depth, wrong, expected
+):
+    for level in range(depth):
+        wrong = {"op": ["and", "or"][level % 2], "args": [LEAF, wrong]}
+    assert faults("object", schema, wrong) == [("/args/1" * depth + expected[0], *expected[1:])]
+
+
+def test_a_wrong_tag_is_blamed_though_another_branch_has_none():
+    value = {"op": "xor", "args": [LEAF]}
+    assert faults("object", FILTERS[0], value) == [("/op", "one of: and, or", "xor")]
+
+
+def test_a_branch_that_takes_any_value_for_the_tag_judges_the_other_values():
+    free = {"properties": {"k": {"type": "string"}, "n": INTEGER}}
+    schema = {"anyOf": [*tagged("a", "b")["anyOf"], free]}
+    assert faults("object", schema, {"k": "c", "n": "x"}) == [("/n", "integer", "x")]
+
+
+def test_a_branch_whose_tag_is_optional_may_be_meant_without_it():
+    cat = {"properties": {"coat": {"enum": ["long"]}, "lives": INTEGER}, "required": ["lives"]}
+    schema = {"anyOf": [cat, {"required": ["breed"]}]}
+    assert [field for field, *_ in faults("object", schema, {"lives": "x"})] == ["/lives", "/breed"]
+
+
+@pytest.mark.parametrize("index", [0, 199, 200, 450, 999])
+def test_a_fault_is_found_anywhere_in_a_long_array(index):
+    value = ["a"] * 250 + [1] * 750
+    value[index] = None
+    schema = {"prefixItems": [{"type": "string"}] * 250, "items": INTEGER}
+    assert [field for field, *_ in faults("array", schema, value)] == [f"/{index}"]
+
+
+def test_a_large_valid_value_is_not_walked_item_by_item(monkeypatch):
+    from skill_errors._validation.json_schema import Checker
+
+    asked, accepts = [], Checker.accepts
+    monkeypatch.setattr(Checker, "accepts", lambda *given: asked.append(1) or accepts(*given))
+    schema = {"properties": {"ids": {"items": INTEGER, "maxItems": 1}, "n": INTEGER}}
+    assert len(faults("object", schema, {"ids": list(range(50_000)), "n": "a"})) == 2
+    assert len(asked) < 500
