@@ -1,4 +1,4 @@
-"""Send mixed good and bad requests to each provider on real servers, and check every answer."""
+"""Send mixed good and bad requests to each provider on real servers, and check every response."""
 
 import argparse
 import http.client
@@ -48,13 +48,13 @@ def connect(port):
 
 
 def hang_up(port, early):
-    """Leave in the middle of the request, or just before the answer."""
+    """Leave in the middle of the request, or just before the response."""
     with connect(port) as connection:
         connection.sendall(Case(200, None, {"text": "cat"}).encode()[: -5 if early else None])
 
 
 def ask(connection, case):
-    """Give the response, its text, and whether that was whole."""
+    """Return the response, its text, and whether that was whole."""
     # In one write: granian closes a connection if it has answered before the body arrives.
     connection.sendall(case.encode())
     response = http.client.HTTPResponse(connection)
@@ -73,12 +73,12 @@ def charge(client, order):
         told = json.dumps(error.to_dict())
         if (error.status, error.details.get("retry_if_idempotent")) == (502, True):
             return "leak" if any(secret in told for secret in NEVER_SENT) else None
-        return f"wrong answer: {told[:200]}"
+        return f"wrong response: {told[:200]}"
     return "it succeeded"
 
 
 def work(server, app, client, numbers):
-    """Send requests down one keep-alive connection. Give the faults, and the orders charged."""
+    """Send requests down one keep-alive connection. Return the faults, and the orders charged."""
     faults, orders, connection, port = [], [], None, client.base_url.port
     kinds = random.Random(numbers.start).choices(list(WEIGHTS), WEIGHTS.values(), k=len(numbers))
     kinds[: len(WEIGHTS)] = WEIGHTS  # even a short run has one of each
@@ -100,7 +100,7 @@ def work(server, app, client, numbers):
             fault, kept = judge(case, response, text, whole), not response.will_close
         except (OSError, http.client.HTTPException) as exc:
             # A server may reset the connection rather than read an oversized body.
-            fault, kept = None if kind == "oversized" else f"no answer: {exc!r}", False
+            fault, kept = None if kind == "oversized" else f"no response: {exc!r}", False
         may_close = kind in MAY_CLOSE or server == "gunicorn"  # its sync worker always does
         if may_close or not kept:
             connection.close()
@@ -119,14 +119,14 @@ def batch(server, app, client, numbers):
 
 
 def megabytes(client, pid):
-    """Give what the server's Python holds that it took after the first call, and its size."""
+    """Return what the server's Python holds that it took after the first call, and its size."""
     held, master = int(client.get("/memory").text), psutil.Process(pid)
     resident = sum(p.memory_info().rss for p in (master, *master.children(recursive=True)))
     return held / 2**20, resident / 2**20
 
 
 def run(server, app, count, env):
-    """Load one deployment, print its row, and give its faults."""
+    """Load one deployment, print its row, and return its faults."""
     journal = Path(env["LOAD_JOURNAL"])
     journal.write_text("")
     once = {"timeout": 30, "trust_env": False, "headers": {"Connection": "close"}}

@@ -1,6 +1,5 @@
 """The providers, with three more routes for the load script: `load_apps:flask` and so on."""
 
-import gc
 import os
 import tracemalloc
 from functools import cache
@@ -17,7 +16,9 @@ SSE = "text/event-stream"
 
 def events(how):
     yield b"data: 1\n\n"
-    raise KeyError(how) if how == "crash" else EndpointUnreachableError()
+    if how != "succeed":
+        raise KeyError(how) if how == "crash" else EndpointUnreachableError()
+    yield b"data: 2\n\n"
 
 
 async def async_events(how):
@@ -39,9 +40,8 @@ def charge(order):
 
 
 def memory():
-    """Give the bytes that Python has taken since the first call, and still holds."""
+    """Return the bytes that Python has taken since the first call, uncollected garbage included."""
     tracemalloc.start()
-    gc.collect()
     return str(tracemalloc.get_traced_memory()[0])
 
 

@@ -1,4 +1,4 @@
-"""The requests that the load script sends, and the answer that each must get."""
+"""The requests that the load script sends, and the response that each must get."""
 
 import json
 from dataclasses import dataclass, field
@@ -24,6 +24,7 @@ WEIGHTS = {
     "crash": 15,
     "oversized": 12,
     "hang up": 12,
+    "stream": 60,
     "failed stream": 15,
     "crashed stream": 15,
     "charge": 20,
@@ -41,7 +42,7 @@ class Case:
     status: int
     code: str | None
     inputs: dict | bytes  # bytes are the whole body
-    echo: str = ""  # what only the answer to this very request holds
+    echo: str = ""  # what only the response to this very request holds
     path: str = INVOKE
     headers: dict = field(default_factory=lambda: {"X-API-Key": KEY})
     method: str = "POST"
@@ -81,29 +82,30 @@ def make_case(kind, n, app):
         "slow upstream": Case(504, "INVOCATION_TIMEOUT", {"text": "slow"}),
         "crash": Case(500, "INTERNAL_ERROR", {"text": "garbled"}, "error_id"),
         "oversized": Case(*too_large, b" " * 100_000),
+        "stream": Case(200, None, b"", "data: 1\n\ndata: 2\n\n", "/stream/succeed"),
         "failed stream": Case(200, "ENDPOINT_UNREACHABLE", b"", "data: 1\n", "/stream/fail"),
         "crashed stream": Case(200, "INTERNAL_ERROR", b"", "data: 1\n", "/stream/crash"),
     }[kind]
 
 
 def judge(case, response, text, whole):
-    """Say what is wrong with an answer, if anything."""
-    is_stream = case.path.startswith("/stream")
+    """Return what is wrong with a response, or None."""
+    is_failed_stream = case.path.startswith("/stream") and case.code is not None
     if any(secret in text + str(response.headers) for secret in NEVER_SENT):
         return "leak"
     if response.status != case.status or case.echo not in text:
-        return f"wrong answer: {response.status} {text[:200]}"
-    if whole == is_stream:
-        return "a failed stream looks whole" if whole else "the answer is cut short"
+        return f"wrong response: {response.status} {text[:200]}"
+    if whole == is_failed_stream:
+        return "a failed stream looks whole" if whole else "the response is cut short"
     if case.code is None:
-        return None
-    if is_stream and text.count("event: error\ndata: ") != 1:
+        return "an error event in a success" if "event: error" in text else None
+    if is_failed_stream and text.count("event: error\ndata: ") != 1:
         return f"not one error event: {text[:200]}"
     error = json.loads(text.rpartition("event: error\ndata: ")[2])["error"]
     if error["code"] != case.code:
         return f"wrong code: {text[:200]}"
     headers = {name: response.headers[name] for name in ("Retry-After", "WWW-Authenticate")}
     advice = error.get("retry"), {name: value for name, value in headers.items() if value}
-    if not is_stream and advice != ADVICE.get(case.status, (None, {})):
+    if not is_failed_stream and advice != ADVICE.get(case.status, (None, {})):
         return f"wrong advice: {advice}"
     return None
