@@ -11,6 +11,7 @@ import json
 from collections.abc import AsyncIterable
 from functools import cache, partial
 
+import a2wsgi
 import fastapi
 import flask
 import sse_starlette
@@ -32,7 +33,8 @@ import skill_errors.fastapi
 import skill_errors.flask
 import skill_errors.starlette
 import skill_errors.wsgi
-from skill_errors import PermissionDeniedError
+from skill_errors import PermissionDeniedError, render
+from skill_errors._core.streams import Ending
 from support import SECRET
 
 SSE = "text/event-stream"
@@ -63,7 +65,7 @@ async def async_chunks(do, chunk=CHUNK):
 
 
 def on_error(error, exc, request):
-    print(f"on_error: {error.code}", flush=True)
+    print(f"on_error: {error.code}, pauses: {bool(Ending(render(error), []).pause)}", flush=True)
 
 
 async def pass_on(request, call_next):
@@ -199,3 +201,6 @@ async def asgi(scope, receive, send):
 def wsgi(environ, start_response):
     make = WSGI.get(environ["PATH_INFO"].split("/")[1], flask_app)
     return _built(make)(environ, start_response)
+
+
+bridged = a2wsgi.ASGIMiddleware(asgi)

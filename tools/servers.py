@@ -23,6 +23,8 @@ COMMANDS = {
     "gunicorn-gthread": _GUNICORN + " --threads 8 --keep-alive 5",
     "granian-asgi": _GRANIAN + " --interface asgi",
     "granian-wsgi": _GRANIAN + " --interface wsgi --blocking-threads 8",
+    "daphne": "daphne --bind 127.0.0.1 --port {port} --verbosity 1",
+    "hypercorn": "hypercorn --bind 127.0.0.1:{port} --workers {workers} --graceful-timeout 1",
 }
 
 
@@ -42,7 +44,7 @@ def serve(server, app, *, env=None, workers=1, folder=HERE):
 
 @contextmanager
 def run(command, port, *, env=None, folder=HERE):
-    """Run a command that listens on `port`. Gives its `url`, `port`, `pid` and `log()`."""
+    """Run a command that listens on `port`. Yield its `url`, `port`, `pid` and `log()`."""
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")
         modules = [str(HERE), str(INTEGRATIONS), os.environ.get("PYTHONPATH", "")]

@@ -27,6 +27,8 @@ ROWS = [
         for server in ("gunicorn", "granian-wsgi")
         for name in stream_apps.WSGI
     ),
+    ("hypercorn", "asgi", "starlette"),
+    ("hypercorn", "asgi", "django-async"),
 ]
 FAILURES = pytest.mark.parametrize(
     ("do", "code"), [("deny", "PERMISSION_DENIED"), ("crash", "INTERNAL_ERROR")]
@@ -141,3 +143,23 @@ def test_a_protocol_error_is_no_crash(skill):
     assert "error_id" not in log
     # WSGI can leave a response unfinished only by raising, and granian logs whatever is raised.
     assert "Traceback" not in log or skill.server_name == "granian-wsgi"
+
+
+def test_only_granian_gets_the_pause(skill):
+    assert f"pauses: {skill.server_name.startswith('granian')}" in skill.log_of("deny")
+
+
+@FAILURES
+@pytest.mark.parametrize("name", stream_apps.ASGI)
+def test_a2wsgi_is_not_left_waiting(start, name, do, code):
+    skill = Skill(start("gunicorn", "bridged"), "gunicorn", name)
+    body, _ = skill.read(do)  # a2wsgi may end it cleanly, as it may for a bare application
+    assert json.loads(body.removeprefix(WHOLE + b"event: error\ndata: "))["error"]["code"] == code
+    assert skill.read("succeed") == (WHOLE, True)  # so the server's one thread is free
+
+
+@FAILURES
+def test_daphne_delivers_the_event(start, do, code):
+    with pytest.raises(openai.APIError) as caught:
+        list(openai_stream(f"{start('daphne', 'asgi').url}/starlette/{do}"))
+    assert caught.value.code == code
