@@ -1,7 +1,7 @@
 """The ASGI guard, which turns an exception into a response, an event or a websocket's close."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
@@ -54,14 +54,15 @@ class Guard:
         self.handles_crash = handles_crash
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope.setdefault(_ERROR_EVENTS, [])
+        if _ERROR_EVENTS not in scope:
+            scope[_ERROR_EVENTS] = []
         start = last = _NOTHING
-        chunks = (b"", b"", b"")
+        tail = b""  # the last three bytes of the body, or more
 
         async def watch(message: Message) -> None:
-            nonlocal send, start, last, chunks
+            nonlocal send, start, last, tail
             if chunk := message.get("body"):
-                chunks = (chunks[1], chunks[2], chunk)
+                tail = chunk if len(chunk) > 2 else bytes(tail[-2:]) + chunk
             elif "status" in message:
                 start = message
                 if message["status"] == 413:
@@ -87,7 +88,7 @@ class Guard:
             elif scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
                 is_handled = await self._respond(_unmasked(exc), scope, send)
             elif is_mid_response(last) and takes_error_event(start.get("headers", ())):
-                is_handled = await self._end_stream(_unmasked(exc), scope, send, chunks)
+                is_handled = await self._end_stream(_unmasked(exc), scope, send, tail)
             if is_handled:
                 return None
             if _unmasked(exc) is exc:
@@ -123,12 +124,10 @@ class Guard:
                 raise
         return not rendered.is_crash
 
-    async def _end_stream(
-        self, exc: Exception, scope: Scope, send: Send, last_chunks: Iterable[bytes]
-    ) -> bool:
+    async def _end_stream(self, exc: Exception, scope: Scope, send: Send, tail: bytes) -> bool:
         """Take the steps in `_core.streams`."""
         if not scope[_ERROR_EVENTS] and (rendered := self._render(exc, scope, crash_too=True)):
-            ending = Ending(rendered, last_chunks, scope)
+            ending = Ending(rendered, [tail], scope)
             scope[_ERROR_EVENTS].append(ending.event)
             with ending.sending(exc), suppress(Exception):  # a lost client must not hide `exc`
                 await send({"type": "http.response.body", "body": ending.event, "more_body": True})

@@ -20,6 +20,8 @@ from .headers import Headers, listed
 from .log import logger
 from .render import Rendered
 
+_BYTES = (bytes, bytearray, memoryview)  # Flask and Django send any other chunk as text
+
 
 def takes_error_event(headers: Headers) -> bool:
     """Return whether a response is an event stream to which plain bytes can be added."""
@@ -41,12 +43,12 @@ class Ending:
 
     Args:
         rendered: The response that the failure would have had before the stream began.
-        last_chunks: The last three non-empty chunks sent, or as many as there were.
+        last_chunks: Enough of the last chunks to hold the last three bytes that were sent.
         scope: The ASGI scope, if there is one.
     """
 
     def __init__(
-        self, rendered: Rendered, last_chunks: Iterable[bytes | str], scope: Container[str] = ()
+        self, rendered: Rendered, last_chunks: Iterable[object], scope: Container[str] = ()
     ) -> None:
         self._is_crash = rendered.is_crash
         self.event = _close_open_event(last_chunks) + b"event: error\ndata: %b\n\n" % rendered.body
@@ -67,13 +69,13 @@ class Ending:
             raise
 
 
-def _close_open_event(last_chunks: Iterable[bytes | str]) -> bytes:
+def _close_open_event(last_chunks: Iterable[object]) -> bytes:
     """Return the bytes that end a partly sent event, or none if the last event was whole.
 
     Such an event cannot be taken back, so it is renamed `incomplete`. By the WHATWG standard, a
     line ends with CRLF, LF or CR, an empty line ends an event, and its last `event` field counts.
     """
-    sent = b"".join(chunk.encode() if isinstance(chunk, str) else chunk for chunk in last_chunks)
+    sent = b"".join(c if isinstance(c, _BYTES) else str(c).encode() for c in last_chunks)
     tail = (b"\n\n" + sent[-3:]).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if tail.endswith(b"\n\n"):
         return b""

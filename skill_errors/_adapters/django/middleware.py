@@ -160,8 +160,10 @@ def _guard_stream(request: HttpRequest, response: HttpResponseBase) -> HttpRespo
     ):
         vars(response)["_skill_errors_guarded"] = True
         render = partial(responder_for(request).answer, request=request)
-        # The content refers to its response, so taking it from `response` would make a cycle.
-        chunks: Any = copy(response).streaming_content
+        # The content refers to its response, so reading it from `response` would make a cycle.
+        source: Any = copy(response)
+        source.make_bytes = lambda chunk: chunk  # `response` encodes it, and once is enough
+        chunks = source.streaming_content
         if isinstance(request, ASGIRequest):
             response.streaming_content = _guard_async_events(chunks, render, request)
         else:
@@ -170,8 +172,8 @@ def _guard_stream(request: HttpRequest, response: HttpResponseBase) -> HttpRespo
 
 
 async def _guard_async_events(
-    chunks: AsyncIterable[bytes], render: Render, request: ASGIRequest
-) -> AsyncIterator[bytes]:
+    chunks: AsyncIterable[Any], render: Render, request: ASGIRequest
+) -> AsyncIterator[Any]:
     """Yield an event stream's chunks. If it fails, take the steps in `_core.streams`."""
     third_last = second_last = last = b""
     try:
