@@ -22,7 +22,7 @@ from ._core.retry import Retry
 from ._core.version import check_version
 from ._core.violation import Violation
 from ._validation.inputs import validate_inputs
-from ._validation.validate import validate, validate_descriptor
+from ._validation.validate import validate, validate_descriptor, validation_error
 
 __all__ = [
     "AuthRequiredError",
@@ -50,4 +50,5 @@ __all__ = [
     "validate",
     "validate_descriptor",
     "validate_inputs",
+    "validation_error",
 ]

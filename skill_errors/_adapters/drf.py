@@ -18,7 +18,7 @@ from rest_framework.utils.html import parse_html_list
 from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.redaction import is_secret_name
-from skill_errors._validation.document_errors import invalid, json_fault, unreadable
+from skill_errors._validation.document_errors import json_fault, unreadable
 from skill_errors._validation.field_errors import list_errors
 from skill_errors._validation.locate import value_at
 from skill_errors._validation.shape import Path
@@ -27,7 +27,7 @@ from .django import responses
 
 
 def translate(exc: Exception, request: Any) -> SkillError | None:
-    """Give the error for an exception that DRF's own handler would answer."""
+    """Return the error for an exception that DRF's own handler would answer."""
     if isinstance(exc, Http404 | PermissionDenied):
         return responses.translate(exc, request)
     if isinstance(exc, exceptions.ParseError | RecursionError):
@@ -44,7 +44,7 @@ def translate(exc: Exception, request: Any) -> SkillError | None:
 
 
 def _failed_to_parse_json(request: Any) -> bool:
-    """When a parser fails, DRF leaves an empty QueryDict as the data. No JSON is parsed to one."""
+    """Return whether the body was bad JSON. DRF then leaves an empty QueryDict as the data."""
     try:
         return "json" in request.content_type and isinstance(request.data, QueryDict)
     except Exception:  # the body had not been parsed until now, so the failure was another
@@ -77,7 +77,7 @@ def _stock_class(exc: exceptions.APIException) -> Any:
 
 
 def _own_code(exc: exceptions.APIException) -> str | None:
-    """Give the code that the application chose, for the class or for this exception."""
+    """Return the code that the application chose, for the class or for this exception."""
     code = getattr(exc.detail, "code", None) or exc.default_code
     return None if code == _stock_class(exc).default_code else code
 
@@ -96,13 +96,14 @@ _WITHOUT_BODY = ("GET", "HEAD", "DELETE")
 
 
 def validation_error(detail: Any, request: Any) -> SkillError:
-    """Make the error for the `detail` of DRF's `ValidationError`."""
+    """Return the error for the `detail` of DRF's `ValidationError`.
+
+    A password box makes a field secret, but `write_only` does not.
+    """
     serializer = getattr(detail, "serializer", None)
     library = _Serializers()
     if request is None:  # it was raised in a worker
-        return invalid(
-            list_errors(library, serializer, getattr(serializer, "initial_data", None), detail)
-        )
+        return list_errors(library, serializer, getattr(serializer, "initial_data", None), detail)
     if serializer is None:  # raised by hand, or by django-filter
         in_query = _blames_query(detail, request)
         document = request.query_params if in_query else _body(request)
@@ -111,9 +112,7 @@ def validation_error(detail: Any, request: Any) -> SkillError:
         in_query = _is_query(document, request)
     library.rename = renamer(request, in_query)
     location = "query" if in_query else None
-    return invalid(
-        list_errors(library, serializer, _nested(serializer, document), detail, location)
-    )
+    return list_errors(library, serializer, _nested(serializer, document), detail, location)
 
 
 class _Serializers(CodedMessages):
@@ -140,7 +139,7 @@ def _body(request: Any) -> Any:
 
 
 def _blames_query(detail: Any, request: Any) -> bool:
-    """Tell whether errors that have no serializer are about the query."""
+    """Return whether errors that have no serializer are about the query."""
     if not isinstance(detail, dict):
         return False
     body = _body(request)
@@ -150,7 +149,7 @@ def _blames_query(detail: Any, request: Any) -> bool:
 
 
 def _is_query(document: Any, request: Any) -> bool:
-    """Tell whether a serializer was given the query, or a copy of some of it."""
+    """Return whether a serializer was given the query, or a copy of some of it."""
     query = request.query_params
     if document is query:
         return True
@@ -167,7 +166,7 @@ def _is_query(document: Any, request: Any) -> bool:
 
 
 def _nested(field: Any, value: Any) -> Any:
-    """Lay out a form's flat names, such as `lines[0]count`, as the same data would be in JSON."""
+    """Return a form's data, with flat names such as `lines[0]count`, nested as in JSON."""
     if hasattr(field, "child") and isinstance(value, list):
         flat = any(hasattr(item, "getlist") for item in value)
         return [_nested(field.child, item) for item in value] if flat else value
@@ -190,7 +189,7 @@ _PACKAGE = "djangorestframework_camel_case"
 
 
 def renamer(request: Any, in_query: bool) -> Callable[[Path], Path] | None:
-    """Give the function that spells a path as the caller did, or None if no key was changed."""
+    """Return the function that spells a path as the caller did, or None if no key was changed."""
     if in_query:
         if f"{_PACKAGE}.middleware.CamelCaseMiddleWare" not in settings.MIDDLEWARE:
             return None
@@ -204,7 +203,7 @@ def renamer(request: Any, in_query: bool) -> Callable[[Path], Path] | None:
 
 
 def _renamer(original: Any) -> Callable[[Path], Path]:
-    """A key is looked for in the `original` document. If it is not there, it gets camel case."""
+    """Return a function that spells each key as `original` does, or else in camel case."""
     camelize = import_module(f"{_PACKAGE}.util").camelize
     options = import_module(f"{_PACKAGE}.settings").api_settings.JSON_UNDERSCOREIZE
 

@@ -9,16 +9,8 @@ from starlette.requests import HTTPConnection
 from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import is_a
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.violation import Fixed, Listing
-from skill_errors._validation.document_errors import (
-    EMPTY,
-    add_unreadable,
-    invalid,
-    json_fault,
-    listed_by_hand,
-    too_many,
-    unreadable,
-)
+from skill_errors._core.violation import Listing
+from skill_errors._validation import document_errors
 from skill_errors._validation.expected import ANYTHING, MISSING, OBJECT
 from skill_errors._validation.report import Error, Report
 from skill_errors._validation.shape import Shape, shape_of
@@ -35,14 +27,14 @@ _RECEIVED = {
 
 
 def validation_error(exc: Any, scope: Scope) -> SkillError:
-    """Make the error for a RequestValidationError."""
+    """Return the error for a RequestValidationError."""
     errors, body = exc.errors(), getattr(exc, "body", None)
     # If the application raised it, the route's schema does not apply.
     if getattr(exc, "endpoint_ctx", ...) is None:
-        return listed_by_hand(errors, body)
-    if exc.__cause__ and (fault := json_fault(exc.__cause__)):
-        return unreadable(fault)
-    if error := too_many(len(errors)):
+        return document_errors.listed_by_hand(errors, body)
+    if exc.__cause__ and (fault := document_errors.json_fault(exc.__cause__)):
+        return document_errors.unreadable(fault)
+    if error := document_errors.too_many(len(errors)):
         return error
     listing = Listing()
     sources = {error["loc"][0] for error in errors}
@@ -56,7 +48,7 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
             own = list({(error["loc"], error["type"]): error for error in own}.values())
             document = _document(getattr(HTTPConnection(scope), _RECEIVED[source]), own)
             Report(listing, shape or Shape(), document, source, secret=not shape).add(own, 1)
-    return invalid(listing)
+    return document_errors.invalid(listing)
 
 
 def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: Any) -> None:
@@ -64,18 +56,19 @@ def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: 
         body = _document(body, errors)
     elif body is None and errors[0]["type"] == "missing":
         if len(errors[0]["loc"]) == 1:
-            add_unreadable(listing, EMPTY)
+            document_errors.add_unreadable(listing)
             return
         body = {}
     elif isinstance(body, bytes) and not (shape and shape.phrase == "string"):
-        message = "Send the body as JSON, with Content-Type: application/json"
-        listing.add((), Fixed("JSON document"), None, Fixed(message))
+        document_errors.add_unreadable(
+            listing, "Send the body as JSON, with Content-Type: application/json"
+        )
         return
     Report(listing, shape or Shape(), body, secret=not shape).add(errors, 1)
 
 
 def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
-    """Make an object of parameters or a form, with a list wherever FastAPI read one."""
+    """Return parameters or a form as a dict, with a list wherever FastAPI read one."""
     document = dict(received.items())
     for error in errors:
         if len(error["loc"]) > 1 and error["type"] not in MISSING:
@@ -90,7 +83,7 @@ def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
 
 
 def _shape(scope: Scope, source: str, errors: list[Error]) -> Shape | None:
-    """Give the schema of one part of the request. Without it, we cannot tell what is secret."""
+    """Return the schema of one part of the request. Without it, we cannot tell what is secret."""
     try:
         shape = _routes_shape(scope, source)
     except (AttributeError, KeyError, TypeError):
@@ -122,7 +115,7 @@ def _routes_shape(scope: Scope, source: str) -> Shape:
 
 
 def _add_hyphenated_names(shape: Shape) -> None:
-    """A model's field `x_token` is the header `x-token`."""
+    """Add the header `x-token` for each field `x_token` of a model."""
     for model in (shape, *shape.options):
         for name, members in list(model.members.items()):
             path = (name.replace("_", "-"),)
@@ -136,7 +129,7 @@ def _fields(dependant: Any, source: str) -> Iterator[Any]:
 
 
 def _schema(fields: Sequence[Any], named: bool) -> Mapping[str, Any]:
-    """Join FastAPI's separate fields into the one core schema that the caller has to meet."""
+    """Return FastAPI's separate fields as one core schema. It has no public way to list them."""
     whole, members = [], []  # a list, as two dependencies may use one name
     for field in fields:
         schema = field._type_adapter.core_schema

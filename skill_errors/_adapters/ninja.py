@@ -18,16 +18,7 @@ from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
 from skill_errors._core.violation import Listing
-from skill_errors._validation.document_errors import (
-    EMPTY,
-    PARAMETER_LOCATIONS,
-    add_unreadable,
-    invalid,
-    json_fault,
-    listed_by_hand,
-    too_many,
-    unreadable,
-)
+from skill_errors._validation import document_errors
 from skill_errors._validation.expected import ANYTHING
 from skill_errors._validation.report import Report
 from skill_errors._validation.shape import Path, Shape, shape_of
@@ -35,6 +26,7 @@ from skill_errors._validation.shape import Path, Shape, shape_of
 from .django import responses
 
 _INSTALLED = "_skill_errors_installed"
+_BODY = "_skill_errors_body"
 
 
 def hook(api: NinjaAPI, options: Options) -> None:
@@ -60,6 +52,13 @@ def hook(api: NinjaAPI, options: Options) -> None:
             responses.roll_back()
         return response
 
+    # Ninja's errors lack the body, and parsing it again would double the cost of a refusal.
+    def parse_body(request: HttpRequest, parse: Any = api.parser.parse_body) -> Any:
+        if _BODY not in vars(request):
+            setattr(request, _BODY, parse(request))
+        return getattr(request, _BODY)
+
+    vars(api.parser)["parse_body"] = parse_body
     list_errors = api.validation_error_from_error_contexts
     vars(api).update(
         {_INSTALLED: True},
@@ -92,7 +91,7 @@ def _add_handlers(api: NinjaAPI, responder: Responder) -> None:
 
 
 def _path_of(api: NinjaAPI, options: Options, request: HttpRequest) -> str:
-    """Give the path from the site's root. Ninja's TestClient gives only the API's part of it."""
+    """Return the path from the site's root. Ninja's TestClient gives only the API's part of it."""
     if getattr(request, "path_info", ""):
         return request.path_info
     if getattr(settings, "ROOT_URLCONF", None):
@@ -114,19 +113,21 @@ _UNPARSED = "Cannot parse request body"
 
 
 def translate(api: NinjaAPI, exc: Exception, request: Any) -> SkillError | None:
-    """Give the error for one of Ninja's exceptions, or of Django's."""
+    """Return the error for one of Ninja's exceptions, or of Django's."""
     if isinstance(exc, errors.ValidationError):
         return validation_error(exc, api, request)
     if not isinstance(exc, errors.HttpError):
         return responses.translate(exc, request)
     if exc.__cause__ and str(exc.message).startswith(_UNPARSED):
         # Under DEBUG the message holds the exception's text.
-        return unreadable(json_fault(exc.__cause__) or "the body cannot be parsed")
+        return document_errors.unreadable(
+            document_errors.json_fault(exc.__cause__) or "the body cannot be parsed"
+        )
     return from_http_error(exc, challenges(request) if exc.status_code == 401 else [])
 
 
 def from_http_error(exc: errors.HttpError, ways_to_authenticate: list[str]) -> SkillError | None:
-    """Give the error for Ninja's exception, or None below 400."""
+    """Return the error for Ninja's exception, or None below 400."""
     headers = [("WWW-Authenticate", way) for way in ways_to_authenticate]
     if (wait := getattr(exc, "wait", None)) is not None:
         headers.append(("Retry-After", str(math.ceil(wait))))
@@ -141,7 +142,7 @@ _BEARER = challenge(None, None)
 
 
 def challenges(request: HttpRequest) -> list[str]:
-    """Give one challenge for each way to authenticate, or none if the core's own will do."""
+    """Return one challenge for each way to authenticate, or none if the core's own will do."""
     operations = responses.ninja_operations(request)
     callbacks = [auth for each in operations for auth in getattr(each, "auth_callbacks", ())]
     found = list(dict.fromkeys(map(_challenge, callbacks)))
@@ -170,20 +171,22 @@ class RequestError(errors.ValidationError):
 
 
 def validation_error(exc: errors.ValidationError, api: NinjaAPI, request: Any) -> SkillError:
-    """Make the error for Ninja's ValidationError."""
+    """Return the error for Ninja's ValidationError."""
     if not isinstance(exc, RequestError):
-        return listed_by_hand(exc.errors if isinstance(exc.errors, list) else [exc.errors])
+        return document_errors.listed_by_hand(
+            exc.errors if isinstance(exc.errors, list) else [exc.errors]
+        )
     listing = Listing()
     try:
         failures = [(c.model, c.pydantic_validation_error) for c in exc.contexts]
-        if error := too_many(sum(failure.error_count() for _, failure in failures)):
+        if error := document_errors.too_many(sum(failure.error_count() for _, failure in failures)):
             return error
         for model, failure in failures:
             _add(listing, model, failure.errors(include_url=False), api, request)
     except (AttributeError, KeyError, TypeError):
         warn_of_changed_internals("Django Ninja", "its request errors list no violations")
         return SkillValidationError()
-    return invalid(listing)
+    return document_errors.invalid(listing)
 
 
 def _add(listing: Listing, model: Any, listed: list[Any], api: NinjaAPI, request: Any) -> None:
@@ -192,7 +195,7 @@ def _add(listing: Listing, model: Any, listed: list[Any], api: NinjaAPI, request
     data = model.get_request_data(request, api, match.kwargs if match else {})
     if argument := getattr(model, "__read_from_single_attr__", None):
         if data is None:
-            add_unreadable(listing, EMPTY)
+            document_errors.add_unreadable(listing)
         else:
             Report(listing, shape.members[argument][0].shape, data[argument]).add(listed, 1)
         return
@@ -202,7 +205,7 @@ def _add(listing: Listing, model: Any, listed: list[Any], api: NinjaAPI, request
         end = next((end for end in range(len(path), 0, -1) if path[:end] in names), 0)
         return (names[path[:end]], *path[end:]) if end else ()
 
-    location = source if source in PARAMETER_LOCATIONS else None
+    location = source if source in document_errors.PARAMETER_LOCATIONS else None
     document = model._map_data_paths(data or {})
     Report(listing, shape, document, location, rename=as_sent if names else None).add(listed)
 

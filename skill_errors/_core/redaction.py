@@ -1,11 +1,16 @@
-"""Which of a caller's values may be shown, and how the others are taken out of a text."""
+"""Which of a caller's values may be shown, and how the others are removed from a message.
+
+A value is *secret* if its name or its type says so. Any other value is shown only if it is
+*plain*, which means that it has none of the forms that credentials take.
+"""
 
 import json
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from bisect import bisect
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain, product
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -13,13 +18,10 @@ from pydantic_core import to_jsonable_python
 REDACTED = "[redacted]"
 SECRET_LOCATIONS = ("header", "cookie")
 
-_MAX_LENGTH = 100
-_MAX_DIGITS = 14  # a timestamp has that many, and a card number has more
-_MAX_NAME = 1000
-_SHORTEST_TOKEN = 20
-_MAX_NOISE = 9  # a model's name has a few odd characters, such as "70B" and "GPTQ"
-_ARRAYS = (list, tuple, set, frozenset)
 
+# Secret names.
+
+_MAX_NAME = 1000
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[^A-Za-z]+")
 _SECRET_NAME = re.compile(
     r"""
@@ -50,19 +52,121 @@ _SECRET_NAME = re.compile(
     re.VERBOSE,
 )
 
-_MANY_DIGITS = re.compile(rf"(?:\D*+\d){{{_MAX_DIGITS + 1}}}")
+
+def is_secret_name(name: object) -> bool:
+    """Return True for names such as `accessToken` and `X-Api-Key`, but not for `token_url`."""
+    if not isinstance(name, str):
+        return False
+    if len(name) > _MAX_NAME:
+        return True  # not worth searching, nor keeping in the cache
+    # An object may have thousands of ids as its keys, such as `user-17` or a UUID.
+    is_id = len(name) > 15 and not name.strip("0123456789abcdef-")
+    return not is_id and _is_secret_name(name.rstrip("0123456789"))
+
+
+@lru_cache(maxsize=2048)
+def _is_secret_name(name: str) -> bool:
+    spaced = _WORD_BREAK.sub(" ", name).strip().lower()
+    return bool(_SECRET_NAME.search(spaced) or _SECRET_NAME.search(name.lower()))
+
+
+# Plain values.
+
+_MAX_LENGTH = 100
+_SHORTEST_CARD = 14
+_SHORTEST_TOKEN = 16
+_MAX_NOISE = 9  # a model's name has a few odd characters, such as "70B" and "GPTQ"
+_LARGE = 10 ** (_SHORTEST_CARD - 1)
+_ARRAYS = (list, tuple, set, frozenset)
+_KINDS = {bool: "boolean", float: "number", _ARRAYS: "array", (bytes, bytearray): "binary data"}
+_TEXT_LIKE = ("datetime", "decimal", "uuid")  # the modules of types that JSON writes as strings
+
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?(Z|[+-][\d:]{2,5})?")
+# A compact timestamp has 14 digits too, but only a card's start with 3.
+_MANY_DIGITS = re.compile(r"(?:\D*+\d){15}|\D*+3(?:\D*+\d){13}")
 _LONG_RUN = re.compile(rf"[!-~]{{{_SHORTEST_TOKEN},}}")
-_PART = re.compile(r"[A-Za-z0-9]+")
+_ALPHANUMERIC = re.compile(r"[A-Za-z0-9]+")
 _READABLE = re.compile(
     r"""
-      [0-9]+ | [a-z]{1,4}
-    | ( (?=[A-Z]*[AEIOUY]) [A-Z]{1,15}
+      [0-9]+ | [a-z]{1,4} | https
+    | (?! .*([b-df-hj-np-tv-xz]{5} | [B-DF-HJ-NP-TV-XZ]{5} | [A-Za-z]{12}[0-9]) )
+      ( (?=[A-Z]*[AEIOUY]) [A-Z]{1,14}
       | (?=.?[a-z]*[aeiouy]|[AEIOU]) [A-Za-z][a-z]{1,14}
-        ( (?=.[a-z]*[aeiouy]|[AEIOU]) [A-Z][a-z]{1,14} )*
+        ( (?=.[a-z]*[aeiouy]|[AEIOU]) [A-Z][a-z]{2,14} | A[st]|By|I[dfns]|O[fnr]|To|Up )*
       ) [0-9]{0,4}
     """,
     re.VERBOSE,
 )
+# It starts at the space, as a search for one character is far quicker than one for several names.
+_AFTER_SCHEME = re.compile(
+    r"""
+    [ ] (?: (?<=(?i:bearer)[ ]) | (?<=(?i:basic|token)[ ]) (?!(?:[A-Z]?[a-z]+|[A-Z]+|\d+)\b) )
+    [ ]*+ ( \w [\w.~+/-]* )
+    """,
+    re.VERBOSE,
+)
+
+
+def is_plain(text: str) -> bool:
+    """Return whether `text` has none of the forms that credentials take."""
+    if len(text) > _MAX_LENGTH or "=" in text or "{" in text:
+        return False
+    if "@" in text and (":" in text or "/" in text.rpartition("@")[0]):
+        return False
+    if " " in text and _AFTER_SCHEME.search(text):
+        return False
+    if len(text) < _SHORTEST_CARD:
+        return True
+    text = _TIMESTAMP.sub(" ", text) if ":" in text else text
+    return not (_MANY_DIGITS.match(text) or _looks_generated(text, 0.25))
+
+
+def _looks_generated(text: str, share: float) -> bool:
+    """Return whether over `share` of some long run, without spaces, is not words and numbers."""
+    for run in _LONG_RUN.findall(text):
+        noise = "".join(part[0] for part in _noise(run))
+        if len(noise) > min(_MAX_NOISE, len(run) * share) and len(set(noise)) > 2:  # not "xxxx..."
+            return True
+    return False
+
+
+def _noise(text: str) -> list[re.Match[str]]:
+    """Return the runs of letters and digits in `text` that are neither words nor numbers."""
+    return [part for part in _ALPHANUMERIC.finditer(text) if not _READABLE.fullmatch(part[0])]
+
+
+def shown(value: Any) -> Any:
+    """Return the `actual` for a value that is not secret: itself if plain, else a description."""
+    if isinstance(value, str):
+        return value if is_plain(value) else described(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)  # null would say "missing"
+    if isinstance(value, (int, float)) and abs(value) < 10 * _LARGE:
+        return value if abs(value) < _LARGE or is_plain(str(int(value))) else described(value)
+    if type(value).__module__ in _TEXT_LIKE:
+        return shown(to_jsonable_python(value, fallback=lambda _: "object"))
+    return described(value)
+
+
+def described(value: Any) -> str | None:
+    """Return the type and size of `value`, such as "string of 47 characters"."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return f"string of {len(value)} character{'s' * (len(value) != 1)}"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, int) and not isinstance(value, bool):
+        # Python refuses to write a very long integer as text, and a logarithm can be off by one.
+        estimate = round(math.log10(abs(value) or 1))
+        digits = estimate + ((abs(value) or 1) >= 10**estimate)
+        return f"integer of {digits} digit{'s' * (digits != 1)}"
+    kinds = (name for kind, name in _KINDS.items() if isinstance(value, kind))  # type: ignore[arg-type]
+    return next(kinds, REDACTED if hasattr(value, "get_secret_value") else "object")
+
+
+# URLs.
+
 _URL = re.compile(
     r"""
     ( (?:[A-Za-z][A-Za-z0-9+.-]*:)?// )?
@@ -75,183 +179,207 @@ _URL = re.compile(
 )
 
 
-def is_secret_name(name: object) -> bool:
-    """Tell `accessToken` and `X-Api-Key` from `token_url` and `max_tokens`."""
-    if not isinstance(name, str):
-        return False
-    if len(name) > _MAX_NAME:
-        return True  # not worth searching, nor keeping in the cache
-    return not name.isdigit() and _is_secret_name(name)
-
-
-@lru_cache(maxsize=2048)
-def _is_secret_name(name: str) -> bool:
-    words = _WORD_BREAK.sub(" ", name).strip().lower()
-    return bool(_SECRET_NAME.search(words) or _SECRET_NAME.search(name.lower()))
-
-
-def is_plain(text: str) -> bool:
-    """Tell whether `text` has none of the forms that credentials take."""
-    if "=" in text or "{" in text or ("@" in text and ":" in text):
-        return False
-    return len(text) <= _MAX_DIGITS or (
-        len(text) <= _MAX_LENGTH
-        and not _MANY_DIGITS.match(text)
-        and (len(text) < _SHORTEST_TOKEN or not looks_generated(text))
-    )
-
-
-def looks_generated(text: str) -> bool:
-    """Tell whether `text` has a long run, without spaces, that is not made of words and numbers."""
-    for run in _LONG_RUN.findall(text):
-        noise = "".join(part for part in _PART.findall(run) if not _READABLE.fullmatch(part))
-        if len(noise) > _MAX_NOISE and len(set(noise)) > 2:  # "xxxx..." is only padding
-            return True
-    return False
-
-
-def shown(value: Any) -> Any:
-    """Make the `actual` for a value that no name or type marks as a secret."""
-    if isinstance(value, str):
-        if is_plain(value):
-            return value
-        return f"string of {len(value)} character{'s' * (len(value) > 1)}"
-    if value is None:
-        return None
-    if isinstance(value, int):
-        return value if abs(value) < 10**_MAX_DIGITS else f"integer of {_digits(value)} digits"
-    if isinstance(value, float):
-        return value if math.isfinite(value) else json.dumps(value)  # null would say "missing"
-    if isinstance(value, _ARRAYS):
-        return "array"
-    if hasattr(value, "get_secret_value"):
-        return REDACTED
-    if type(value).__module__ in ("datetime", "decimal", "uuid"):
-        return shown(to_jsonable_python(value, fallback=lambda _: "object"))
-    return "binary data" if isinstance(value, bytes | bytearray) else "object"
-
-
-def _digits(number: int) -> int:
-    # Python refuses to write a very long integer as text, and a logarithm can be off by one.
-    estimate = round(math.log10(abs(number)))
-    return estimate + int(abs(number) >= 10**estimate)
-
-
-def hidden_in(document: Any, secret: bool = False) -> Iterator[tuple[str, bool]]:
-    """Give the text of each scalar that must not be shown, and whether it is a known secret."""
-    work, seen = [(document, secret)], set()
-    while work:
-        value, secret = work.pop()
-        if isinstance(value, str):
-            if secret or not is_plain(value):
-                yield value, secret
-        elif value is None or isinstance(value, bool):
-            continue
-        elif isinstance(value, int | float):
-            if (secret or shown(value) is not value) and abs(value) < 10**_MAX_LENGTH:
-                yield str(value), secret
-        elif isinstance(value, bytes | bytearray):
-            yield value.decode(errors="replace"), secret
-        elif isinstance(value, (*_ARRAYS, Mapping)):
-            if (id(value), secret) in seen:
-                continue
-            seen.add((id(value), secret))
-            if isinstance(value, Mapping):
-                work += [(item, secret or is_secret_name(key)) for key, item in value.items()]
-            else:
-                work += [(item, secret) for item in value]
-        elif hasattr(value, "get_secret_value"):
-            work.append((value.get_secret_value(), True))
-        elif type(value).__module__ in ("datetime", "decimal", "uuid"):
-            work.append((str(value), secret))
-
-
 def public_url(url: str) -> str:
-    """Drop the user, password, query and fragment, even from a URL that does not parse."""
+    """Return `url` without its user, password, query and fragment, even if it does not parse."""
     match = _URL.match(url.strip())
     assert match  # every part of the pattern is optional
     return (match[1] or "") + match[2]
 
 
-# Taking what must not be shown out of a text that may quote it.
-
+# Removing a caller's values from messages.
 
 Span = tuple[int, int]
 
-# A long value is looked for block by block, so the work at each place in a text is bounded.
-_BLOCK = 32
-_PREFIX = 4
+_HEAD = 4  # values are looked up by this many characters, and shorter ones rarely count
+_SHORTEST_START = 6  # of a key
+_LONG_QUOTE = 32  # this much of a value is never in a message by chance
+_SEARCHED = 4096  # of a long value; no credential is longer
+_MANY = 1000  # strings in one request
 _NEVER_ESCAPED = re.compile(r"[ !#-&(-\[\]-~]{4,}")  # ASCII, less quotes and the backslash
-_PASSWORD_IN_URL = re.compile(r":([^:@/\s]{4,})@")
-
-_WORD = re.compile(r"\S+")
-_PUNCTUATION = "\"'`()[]<>.,;:!?"
-_LIST_OF_SETTINGS = re.compile(r"[?&;#][\w.-]+=[^=]")
-_SETTING = re.compile(r"""(?<![\w-])([\w-]+)(?:=|["']: ?)(?=("[^"]*"|'[^']*'|[^\s=]\S{0,500}))""")
-_CARD_NUMBER = re.compile(r"(?<![\d.])\d{4}(?:[ -]?\d){11,}")
-
-
-class Scrubber:
-    """Hides the values that it was given, and anything that has the form of a credential."""
-
-    def __init__(self) -> None:
-        self._blocks: set[str] = set()
-        self._lengths: dict[str, set[int]] = defaultdict(set)  # of the blocks with each prefix
-
-    def add(self, value: str, secret: bool) -> None:
-        """Hide `value`, in any letter case, quoted or escaped. Of a `secret`, hide parts too."""
-        value = value.strip()
-        spellings = {value, value.upper(), repr(value)[1:-1], json.dumps(value)[1:-1]}
-        spellings.update(_PASSWORD_IN_URL.findall(value))
-        if secret:
-            spellings.update(_NEVER_ESCAPED.findall(value))
-        for spelling in set(map(_fold, filter(None, spellings))):
-            blocks = [spelling[end - _BLOCK : end] for end in range(_BLOCK, len(spelling), _BLOCK)]
-            for block in (*blocks, spelling[-_BLOCK:]):
-                self._blocks.add(block)
-                self._lengths[block[:_PREFIX]].add(len(block))
-
-    def scrub(self, text: str, limit: int) -> str:
-        """Give at most `limit` characters of `text`, without what is hidden or any start of it."""
-        kept: list[str] = []
-        end = 0
-        for start, stop in sorted([*self._quotes(text, limit), *_credentials(text, limit)]):
-            if start > end or not kept:
-                kept += [text[end:start], REDACTED]
-            end = max(end, stop)
-        return ("".join(kept) + text[end:limit])[:limit]
-
-    def _quotes(self, text: str, limit: int) -> Iterator[Span]:
-        """Find the given values, where they start before `limit`."""
-        if not self._blocks:
-            return
-        text = _fold(text[: limit + _BLOCK + 1])
-        for start in range(min(len(text), limit)):
-            for length in self._lengths.get(text[start : start + _PREFIX], ()):
-                if length >= _PREFIX and text[start : start + length] in self._blocks:
-                    yield start, start + length
-            # A very short value counts only as a whole word, or no text would stay readable.
-            if not text[start - 1 : start].isalnum():
-                for end in range(start + 1, start + _PREFIX):
-                    if text[start:end] in self._blocks and not text[end : end + 1].isalnum():
-                        yield start, end
+# The parts that a validator may quote alone, each with a character that it cannot occur without.
+_PARTS = (
+    ("=", re.compile(r"""=["']?([^\s\0&;#"']+)""")),
+    ("?", re.compile(r"\?([^\s\0#?=]*+=[^\s\0#]*)")),
+    ("@", re.compile(r"[:/]([^\s\0:/@]++)@")),
+    (" ", _AFTER_SCHEME),
+)
 
 
-def _credentials(text: str, limit: int) -> Iterator[Span]:
-    """Find tokens, connection strings and card numbers, where they start before `limit`."""
-    for match in _WORD.finditer(text):
-        word = match[0].strip(_PUNCTUATION)
-        start = match.start() + match[0].index(word)
-        if start >= limit:
-            break
-        if "@" in word.partition(":")[2] or _LIST_OF_SETTINGS.search(word) or looks_generated(word):
-            yield start, start + len(word)
-    text = text[: 2 * limit]
-    settings = (match.span(2) for match in _SETTING.finditer(text) if is_secret_name(match[1]))
-    cards = (match.span() for match in _CARD_NUMBER.finditer(text))
-    yield from (span for span in (*settings, *cards) if span[0] < limit)
+def scrub(
+    texts: Collection[str], limit: int, sent: list[Any], hidden: list[Any], secrets: list[Any]
+) -> dict[str, str]:
+    """Return each text as it may be sent: without the caller's values, and cut to `limit`.
+
+    A value is found in any letter case, quoted or escaped. Whatever has the form of a credential
+    is removed too. A slice from the middle of a value is not found, unless it is in `_PARTS`.
+
+    Args:
+        texts: The messages. Each should run on past `limit`, so that a value there is recognised.
+        limit: The most characters to keep.
+        sent: Documents. Their values are removed if they have a secret name, or are not plain.
+        hidden: Values, or containers, that are removed even if plain, unless they are very short.
+        secrets: Values, or arrays of them, that are removed however short they are.
+    """
+    strings, named = search(sent, numbers=False)  # a long number is found by its form
+    private, below = search([*hidden, *secrets, *named])
+    own = chain(*(v if isinstance(v, _ARRAYS) else [v] for v in (*secrets, *named, *below)))
+    short = search([v for v in own if not isinstance(v, Mapping)])[0]
+    values = _quotable(strings, "\0".join(texts)) + private + _parts(private)
+    values += _NEVER_ESCAPED.findall("\0".join(value[:_SEARCHED] for value in private))
+    quotes = _Quotes(values, short)
+    return {
+        text: _without(text, [*quotes.find(text), *_credentials(text)], limit) for text in texts
+    }
+
+
+def search(level: list[Any], numbers: bool = True) -> tuple[list[str], list[Any]]:
+    """Return the scalars in some documents, as text, and the values with a secret name or type.
+
+    It takes a whole level of nesting at a time, so that most of its loops run in C.
+    """
+    strings: list[str] = []
+    secrets: list[Any] = []
+    seen: dict[int, Any] = {}
+    while level:
+        below: list[Any] = []
+        for kind in (kinds := set(map(type, level))):
+            values: Any = level if len(kinds) == 1 else [v for v in level if type(v) is kind]
+            if issubclass(kind, str):
+                strings += values
+            elif issubclass(kind, (*_ARRAYS, Mapping)):
+                fresh = {id(value): value for value in values if id(value) not in seen}
+                seen |= fresh
+                for each in fresh.values():
+                    below += each.values() if kind is dict or isinstance(each, Mapping) else each
+                keys = chain(*fresh.values()) if issubclass(kind, Mapping) else ()
+                if names := set(filter(is_secret_name, set(keys))):
+                    secrets += [v for each in fresh.values() for k, v in each.items() if k in names]
+            elif hasattr(kind, "get_secret_value"):
+                below += (revealed := [value.get_secret_value() for value in values])
+                secrets += revealed
+            elif kind in (bytes, bytearray):
+                strings += (value[:_SEARCHED].decode(errors="replace") for value in values)
+            elif kind.__module__ in _TEXT_LIKE:
+                strings += map(str, values)
+            elif numbers and kind in (int, float):
+                strings += (str(n) for n in values if abs(n) < 1e100)
+        level = below
+    return strings, secrets
+
+
+def _quotable(strings: list[str], said: str) -> list[str]:
+    """Return the strings that are not plain, and their parts, less many that `said` lacks."""
+    long = [value[:_SEARCHED] for value in strings if len(value) > _MAX_LENGTH]
+    parts = _parts([value[:_SEARCHED] for value in strings] if long else strings)
+    if len(strings) > _MANY and not (_SUSPECT.search(said) or _noise(said)):
+        strings = long  # any other would have put something but words and numbers in the text
+    if len(strings) + len(parts) > len(said) // _HEAD:  # indexing the text is the quicker way
+        said = _fold(said)
+        heads = {said[start : start + _HEAD] for start in range(len(said))}
+        escaped = [v for v in strings if not _NEVER_ESCAPED.match(v)] if "\\" in said else []
+        strings = escaped + [value for value in strings if value.lstrip()[:_HEAD].lower() in heads]
+        parts = [part for part in parts if part[:_HEAD].lower() in heads]
+    return parts + [value for value in strings if not is_plain(value)]
+
+
+def _parts(strings: list[str]) -> list[str]:
+    joined = "\0".join(strings)
+    return [part for mark, pattern in _PARTS if mark in joined for part in pattern.findall(joined)]
+
+
+class _Quotes:
+    """Finds where a text quotes one of `values` or its start, or one of the `short` secrets."""
+
+    def __init__(self, values: list[str], short: list[str]) -> None:
+        self._short = {_fold(value.strip()) for value in short if 0 < len(value.strip()) < _HEAD}
+        self._values = {
+            _fold(spelling): value
+            for value in {value[:_SEARCHED].strip() for value in values}
+            for spelling in {value, value.upper(), repr(value)[1:-1], json.dumps(value)[1:-1]}
+            if len(spelling) >= _HEAD
+        }
+        self._sorted = sorted(self._values)
+        self._heads = {spelling[:_HEAD] for spelling in self._sorted}
+
+    def find(self, text: str) -> Iterator[Span]:
+        text, end = _fold(text), 0
+        for start in range(len(text) if self._heads else 0):
+            is_head = start >= end and text[start : start + _HEAD] in self._heads
+            if is_head and (end := start + self._length(text[start:])) > start:
+                yield start, end
+        # A very short value counts only where it stands alone, or no text would stay readable.
+        for start, length in product(range(len(text) if self._short else 0), range(1, _HEAD)):
+            beside = text[start - 1 : start] + text[start + length : start + length + 1]
+            if text[start : start + length] in self._short and not any(map(str.isalnum, beside)):
+                yield start, start + length
+
+    def _length(self, text: str) -> int:
+        """Return how many characters at the start of `text` are quoted from a value."""
+        after = bisect(self._sorted, text)  # the spelling that shares the most is next to it
+        nearest = self._sorted[max(after - 1, 0) : after + 1]
+        shared, spelling = max((_shared(text, each), each) for each in nearest)
+        # The start of a value counts if it stops there, and shows more than words like `sk_live_`.
+        is_cut = shared >= _SHORTEST_START and not text[shared : shared + 1].isalnum()
+        noise = _noise(self._values[spelling][:_LONG_QUOTE]) if is_cut else []
+        if shared >= _LONG_QUOTE or (noise and noise[0].start() < shared):
+            return shared
+        return next((n for n in range(shared, 0, -1) if text[:n] in self._values), 0)
+
+
+def _shared(a: str, b: str) -> int:
+    """Return the length of the start that two strings have in common."""
+    return bisect(range(min(len(a), len(b))), False, key=lambda n: a[: n + 1] != b[: n + 1])
 
 
 def _fold(text: str) -> str:
     # Positions must hold, and these are the letters whose lower case is longer or varies.
     return text.replace("İ", "i").lower().replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
+
+
+def _without(text: str, spans: list[Span], limit: int) -> str:
+    kept, end = "", 0
+    for start, stop in sorted(span for span in spans if span[0] < limit):
+        if start > end or not kept:
+            kept += text[end:start] + REDACTED
+        end = max(end, stop)
+    return (kept + text[end:limit])[:limit]
+
+
+# Credentials that a message holds, whether or not the caller sent them.
+
+_SUSPECT = re.compile(r"""[=@{]|["']:|\d{4}|\S{16}|(?i:bearer|basic|token)""")
+_EXAMPLE = re.compile(
+    rf"(?i)\b([\da-f]{{8}}(-[\da-f]{{4}}){{4}}[\da-f]{{8}}|([\da-f]{{0,4}}:){{3,7}}[\da-f]{{1,4}}"
+    rf"|{_TIMESTAMP.pattern})\b|mailto:"
+)
+_PUNCTUATION = "\"'`()[]<>.,;:!?"
+_CONNECTION_STRING = re.compile(
+    r"""
+      [^:]*+ : (?!//) [^@]*+ @ | [^:]*+ :// [^:/]*+ : (?!\d+/) [^@]*+ @  # user:password@host
+    | [^:]*+ :// [^/@]*+ @ | [^/:]++ / [^/@]++ @                 # key@host, user/password@host
+    | [^=]*+ = [^;]*+ ; [^=]++ = | .*? [?&]key=.                 # a list of settings, an API key
+    """,
+    re.VERBOSE,
+)
+_SETTING = re.compile(r"""(?<![\w-])([\w-]+)(?:=|["']: ?)(?=("[^"]*"|'[^']*'|[^\s=]\S{0,500}))""")
+_CARD_NUMBER = re.compile(
+    r"(?<![\d.])(\d{4}([ -]?\d){11,}|3\d{3}([ -]?\d){10}|\d\.\d{12,}e\+\d+)(\.0\b)?"
+)
+
+
+def _credentials(text: str) -> Iterator[Span]:
+    """Yield the spans of tokens, connection strings and card numbers."""
+    if not _SUSPECT.search(text):
+        return
+    yield from (match.span(2) for match in _SETTING.finditer(text) if is_secret_name(match[1]))
+    tokens = (match for match in _AFTER_SCHEME.finditer(text) if len(match[1]) >= _SHORTEST_START)
+    yield from (match.span(1) for match in tokens if _noise(match[1]))
+    text = _EXAMPLE.sub(lambda match: "." * len(match[0]), text)
+    yield from (match.span() for match in _CARD_NUMBER.finditer(text))
+    for match in re.finditer(r"\S+", text):
+        word = match[0].strip(_PUNCTUATION)
+        is_prose = len(word) < 20 and word.isalpha() and re.search("[a-z]{5}", word)
+        pieces = re.sub(r"[/?&#=]", " ", word) if "://" in word else word  # of a link, one by one
+        if _CONNECTION_STRING.match(word) or (not is_prose and _looks_generated(pieces, 0.5)):
+            start = match.start() + match[0].index(word)
+            yield start, start + len(word)

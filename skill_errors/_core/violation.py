@@ -1,43 +1,44 @@
-"""Violations: how they are made, redacted, read and printed."""
+"""Violations: how they are listed, read and printed."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from itertools import chain
 from typing import Any
 
-from .redaction import REDACTED, SECRET_LOCATIONS, Scrubber, hidden_in, is_secret_name, shown
+from .redaction import REDACTED, SECRET_LOCATIONS, described, is_secret_name, scrub, shown
 
 MAX_TEXT = 500  # of `field`, `expected` and `message`
 MAX_LISTED = 1000
+MAX_BYTES = 256 * 1024
 SEE_MESSAGE = " (see message)"  # ends `expected` for a value that a validator refused
 
 
 class Fixed(str):
-    """Words that come from the schema or from us. They quote no value, so they are sent whole."""
+    """Text from the schema or from this library. It quotes no value, so it is not scrubbed."""
 
     __slots__ = ()
 
 
 class Listing:
-    """The violations of one request or document.
+    """Collects the violations of one request, and keeps its secrets out of them.
 
     Args:
         document: What the caller sent. Its values that have a secret name, or that are not plain,
-            are taken out of every text.
-        secrets: The values, or containers of values, that only the schema shows to be secret.
-            They are not read until a text needs scrubbing, so a generator may cost nothing.
+            are removed from every text that is not `Fixed`.
+        secrets: The values that only the schema shows to be secret. They are read only if some
+            text needs scrubbing, so a generator may cost nothing.
     """
-
-    __slots__ = ("_hidden", "_redacted", "_unread", "listed", "unlisted")
 
     def __init__(self, document: Any = None, secrets: Iterable[Any] = ()) -> None:
         self.listed: list[dict[str, Any]] = []
         self.unlisted = 0
-        self._unread = [(document, secrets)]
-        self._hidden: Scrubber | None = None
-        self._redacted: dict[int, Any] = {}
+        self.unscrubbed: set[str] = set()  # the texts that `details` will scrub
+        self._sent = [document]
+        self._secrets = [secrets]
+        self.hidden: list[Any] = []  # values, or containers, to remove from texts even if plain
 
     @property
     def is_full(self) -> bool:
@@ -45,8 +46,9 @@ class Listing:
         return len(self.listed) >= MAX_LISTED
 
     def include(self, document: Any = None, secrets: Iterable[Any] = ()) -> None:
-        """Take in another part of the request, before its violations are added."""
-        self._unread.append((document, secrets))
+        """Add another part of the request. The arguments are those of the constructor."""
+        self._sent.append(document)
+        self._secrets.append(secrets)
 
     def add(
         self,
@@ -57,6 +59,7 @@ class Listing:
         *,
         location: str | None = None,
         secret: bool = False,
+        unknown: bool = False,
     ) -> None:
         """List a violation, or count it if the list is full.
 
@@ -66,38 +69,44 @@ class Listing:
             actual: The caller's value as it came, or None if it is missing.
             message: A sentence. It is scrubbed unless it is `Fixed`.
             location: "query", "path", "header" or "cookie" for a parameter.
-            secret: Whether the schema says that the value is a secret. Names need no such word.
+            secret: Whether the schema marks the value as secret. Names are checked here.
+            unknown: Whether the schema lacks this member. It may be a secret under a mistyped
+                name, so it is only described.
         """
         if self.is_full:
             self.unlisted += 1
             return
-        if actual is not None and (secret or is_secret_place(path, location)):
-            if id(actual) not in self._redacted:  # a large value may be blamed many times
-                self._redacted[id(actual)] = actual
-                self.include(secrets=[actual])
-            actual = REDACTED
-        self.append(pointer(path), self.scrub(expected), actual, self.scrub(message))
+        self.append(pointer(path), self.text(expected), actual, self.text(message))
+        secret = secret or location in SECRET_LOCATIONS or any(map(is_secret_name, path))
+        if actual is not None and (secret or unknown):
+            self.listed[-1]["actual"] = REDACTED if secret else described(actual)
+            self.hidden.append(actual)
         if location:
             self.listed[-1]["in"] = location
 
     def append(self, field: str, expected: str, actual: Any, message: str) -> None:
-        """List a violation that has no secret place, and whose texts are safe and short."""
+        """List a violation of a known member that is not secret. Its texts come from `text`."""
         self.listed.append(
             {"field": field, "expected": expected, "actual": shown(actual), "message": message}
         )
 
-    def scrub(self, text: str) -> str:
-        """Give as much of `text` as may be sent."""
+    def text(self, text: str) -> str:
+        """Return `text` as it is listed, and mark it for scrubbing unless it is `Fixed`."""
         if isinstance(text, Fixed):
             return text[:MAX_TEXT]
-        return self._scrubber().scrub(text, MAX_TEXT)
+        text = text[: 2 * MAX_TEXT]  # the rest shows whether the cut falls inside a secret
+        self.unscrubbed.add(text)
+        return text
 
     def details(self) -> dict[str, Any]:
-        """Give the `details` of the error. What is redacted in one violation is so in all."""
-        if self._redacted:
-            hidden = {
-                value for value in self._redacted.values() if value and isinstance(value, str)
-            }
+        """Return the `details` of the error. A string hidden in one violation is hidden in all."""
+        if self.unscrubbed:
+            secrets = list(chain(*self._secrets))
+            safe = scrub(self.unscrubbed, MAX_TEXT, self._sent, self.hidden, secrets)
+            for violation in self.listed:
+                for name in ("expected", "message"):
+                    violation[name] = safe.get(violation[name], violation[name])
+        if hidden := {value for value in self.hidden if isinstance(value, str) and value}:
             for violation in self.listed:
                 if violation["actual"] in hidden:
                     violation["actual"] = REDACTED
@@ -105,22 +114,12 @@ class Listing:
             return {"violations": self.listed, "total": len(self.listed) + self.unlisted}
         return {"violations": self.listed}
 
-    def _scrubber(self) -> Scrubber:
-        scrubber = self._hidden = self._hidden or Scrubber()
-        while self._unread:
-            document, secrets = self._unread.pop()
-            for value, secret in {*hidden_in(document), *hidden_in(list(secrets), secret=True)}:
-                scrubber.add(value, secret)
-        return scrubber
 
-
-def is_secret_place(path: Sequence[Any], location: str | None) -> bool:
-    """Tell whether the names alone show that a value is a secret."""
-    return location in SECRET_LOCATIONS or any(map(is_secret_name, path))
+# JSON Pointers.
 
 
 def pointer(path: Iterable[Any]) -> str:
-    """Make the JSON Pointer for `path`, or for its nearest ancestor that is short enough."""
+    """Return the JSON Pointer for `path`, or for its nearest ancestor that is short enough."""
     field = ""
     for key in path:
         longer = field + escape(str(key)[:MAX_TEXT])
@@ -131,12 +130,12 @@ def pointer(path: Iterable[Any]) -> str:
 
 
 def escape(key: object) -> str:
-    """Make the step of a JSON Pointer that leads to `key`."""
+    """Return the step of a JSON Pointer that leads to `key`."""
     return "/" + str(key).replace("~", "~0").replace("/", "~1")
 
 
 def steps(field: str) -> list[str]:
-    """Read a JSON Pointer."""
+    """Return the keys and indexes in a JSON Pointer, all as strings."""
     return [step.replace("~1", "/").replace("~0", "~") for step in field.split("/")[1:]]
 
 
@@ -150,30 +149,23 @@ _AMBIGUOUS = re.compile(
 
 
 class Choices(Fixed):
-    """The phrase, which keeps its values so that two such phrases can be merged."""
+    """An `expected` such as `one of: a, b`. It keeps its values, so that two can be merged."""
 
     values: list[object]
 
 
 def one_of(values: Iterable[object]) -> Choices:
-    """Make `one of: a, b`. If any choice could be misread, all are written as JSON."""
+    """Return `one of: a, b`. If any choice could be misread, all are written as JSON."""
     choices = [value.value if isinstance(value, Enum) else value for value in values]
     quoted = any(isinstance(choice, str) and _AMBIGUOUS.fullmatch(choice) for choice in choices)
-    words = (
-        choice
-        if isinstance(choice, str) and not quoted
-        else json.dumps(choice, default=str, ensure_ascii=False)
-        for choice in choices
-    )
-    phrase = Choices("one of: " + ", ".join(dict.fromkeys(words)))
+    write = json.JSONEncoder(default=str, ensure_ascii=False).encode
+    written = (c if isinstance(c, str) and not quoted else write(c) for c in choices)
+    phrase = Choices("one of: " + ", ".join(dict.fromkeys(written)))
     phrase.values = choices
     return phrase
 
 
 # Violations as the application makes them, and as it reads and prints them.
-
-
-MAX_BYTES = 256 * 1024
 
 _MAX_PRINTED = 5
 _MEMBERS = ("field", "path", "expected", "actual", "message", "in")
@@ -205,39 +197,43 @@ class Violation:
             raise ValueError(f"field must be a JSON Pointer such as '/text', not {self.field!r}")
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the wire form: within the size limits, and with only what may be shown."""
-        return _listing([self]).listed[0]
+        """Return the violation as it is sent: within the size limits, and without secrets."""
+        listed: list[dict[str, Any]] = hand_made_details([self])["violations"]
+        return listed[0]
 
 
 def hand_made_details(violations: Iterable[Violation | Mapping[str, Any]]) -> dict[str, Any]:
-    """Make the details for violations that the application listed."""
-    given = list(violations)
-    listing = _listing([_read(item) for item in given[:MAX_LISTED]])
-    listing.unlisted = len(given) - len(listing.listed)
-    for wire, item in zip(listing.listed, given, strict=False):
-        wire |= _other_members(item)
+    """Return the `details` for violations that the application listed."""
+    listing, given = Listing(), list(violations)
+    listing.unlisted = len(given[MAX_LISTED:])
+    for item in given[:MAX_LISTED]:
+        v = _read(item)
+        path = steps(v.field)
+        # One violation's message may quote the value of another. An array's items have its name.
+        name = next((step for step in reversed(path) if not step.isdigit()), "")
+        listing.include({name: v.actual}, [v.actual] if v.location in SECRET_LOCATIONS else ())
+        listing.add(path, _phrase(v.expected), v.actual, str(v.message), location=v.location)
+        listing.listed[-1] |= _other_members(item)
     return listing.details()
 
 
 def from_other_edition(violations: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Give the violations of the ssp/1.0 edition our shape."""
-    converted = []
-    for item in violations:
-        read = _read(item)
-        members = {name: getattr(read, name) for name in ("field", "expected", "actual", "message")}
-        if read.location:
-            members["in"] = read.location
-        converted.append(members | _other_members(item))
-    return converted
+    """Return violations of the ssp/1.0 edition, which have `path`, with `field` instead."""
+    return [
+        {"field": v.field, "expected": v.expected, "actual": v.actual, "message": v.message}
+        | ({"in": v.location} if v.location else {})
+        | _other_members(item)
+        for item, v in zip(violations, map(_read, violations), strict=True)
+    ]
 
 
 def read_violations(listed: object) -> list[Violation]:
-    """Read `details.violations`, whoever wrote it."""
+    """Return `details.violations` as objects. Another service may have written it badly."""
     return [_read(item) for item in _items(listed)]
 
 
 def summary(details: Mapping[str, Any]) -> str:
-    """Give the text that follows the message when a validation error is printed."""
+    """Return the text that follows the message when a validation error is printed."""
     items, total = _items(details.get("violations")), details.get("total")
     # A `Violation` that was put straight into the details has not been scrubbed yet.
     first = [v.to_dict() if isinstance(v, Violation) else v for v in items[:_MAX_PRINTED]]
@@ -246,17 +242,6 @@ def summary(details: Mapping[str, Any]) -> str:
     if more:
         lines.append(f"and {more} more")
     return "".join(f"\n  {line}" for line in lines)
-
-
-def _listing(violations: list[Violation]) -> Listing:
-    # One violation's message may quote the value of another.
-    secrets = (v.actual for v in violations if is_secret_place(steps(v.field), v.location))
-    listing = Listing([v.actual for v in violations], secrets)
-    for v in violations:
-        listing.add(
-            steps(v.field), _phrase(v.expected), v.actual, str(v.message), location=v.location
-        )
-    return listing
 
 
 def _items(listed: object) -> list[Any]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from skill_errors._core.violation import SEE_MESSAGE, Choices, one_of
+from skill_errors._core.violation import SEE_MESSAGE, Choices, Fixed, one_of
 
 ANYTHING = "any value"
 OBJECT = "object"
 ARRAY = "array"
+NO_SUCH_FIELD = "no such field"
 
 # Each phrase, with the schema types and the error types that it stands for.
 _PHRASES = {
@@ -63,7 +64,7 @@ _PHRASES = {
     "string key": "invalid_key",
     "less deeply nested value": "recursion_loop recursion_depth_exceeded",
     "no change": "frozen_field frozen_instance",
-    "no such field": """extra_forbidden no_such_attribute unexpected_keyword_argument
+    NO_SUCH_FIELD: """extra_forbidden no_such_attribute unexpected_keyword_argument
         unexpected_positional_argument multiple_argument_values missing_sentinel_error
         missing-sentinel""",
     "value that JSON cannot express": """is_instance_of is_subclass_of callable_type
@@ -72,25 +73,21 @@ _PHRASES = {
 PHRASES = {name: phrase for phrase, names in _PHRASES.items() for name in names.split()}
 
 # For these errors the schema knows best what was expected.
-MISSING = frozenset(
-    (
-        "missing",
-        "missing_argument",
-        "missing_keyword_only_argument",
-        "missing_positional_only_argument",
-    )
-)
+MISSING = {
+    "missing",
+    *(f"missing{kind}_argument" for kind in ("", "_keyword_only", "_positional_only")),
+}
 CHOICES = ("literal_error", "enum")
 TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")
 
-MISSING_MESSAGE = "Required field is missing"
-CHOICE_MESSAGE = "Invalid enum value"
+MISSING_MESSAGE = Fixed("Required field is missing")
+CHOICE_MESSAGE = Fixed("Invalid enum value")
 # pydantic's own words for these name Python classes, and vary with how the JSON was parsed.
 MESSAGES = {OBJECT: "Input should be an object", ARRAY: "Input should be an array"}
 
 
 def either(phrases: Iterable[str]) -> str:
-    """Make `integer or string`. All the fixed choices are merged into one list."""
+    """Return `integer or string`. All the fixed choices are merged into one list."""
     distinct = list(dict.fromkeys(phrases))
     others = [phrase for phrase in distinct if not isinstance(phrase, Choices)]
     values = [v for phrase in distinct if isinstance(phrase, Choices) for v in phrase.values]
@@ -100,16 +97,13 @@ def either(phrases: Iterable[str]) -> str:
 
 
 def checked(phrase: str) -> str:
-    """Describe a value that has the right type, and that the application's own check refused."""
-    return (
-        f"{'valid value' if phrase == ANYTHING else phrase.removesuffix(SEE_MESSAGE)}{SEE_MESSAGE}"
-    )
+    """Return `expected` for a value of the right type that the application's validator refused."""
+    base = "valid value" if phrase == ANYTHING else phrase.removesuffix(SEE_MESSAGE)
+    return base + SEE_MESSAGE
 
 
 def describe(schema: Mapping[str, Any]) -> str:
-    """Say what a core schema accepts, not counting unions."""
-    if schema["type"] == "literal":
-        return one_of(schema["expected"])
-    if schema["type"] == "enum":
-        return one_of(schema["members"])
+    """Return what a core schema accepts, not counting unions."""
+    if schema["type"] in ("literal", "enum"):
+        return one_of(schema.get("members") or schema["expected"])
     return PHRASES.get(schema["type"], ANYTHING)

@@ -1,109 +1,26 @@
 """From pydantic's errors to the protocol's violations."""
 
 from ast import literal_eval
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import ValidationError
 
-from skill_errors._core.redaction import SECRET_LOCATIONS, hidden_in
+from skill_errors._core.redaction import SECRET_LOCATIONS, search
 from skill_errors._core.violation import MAX_LISTED, MAX_TEXT, Choices, Fixed, Listing, one_of
 
 from . import expected as phrases
-from .expected import MESSAGES, MISSING, PHRASES, TAG_ERRORS, either
-from .locate import ABSENT, Found, Place, of_chosen_branches, rejected_branch, secrets_in, value_at
+from .expected import MESSAGES, MISSING, NO_SUCH_FIELD, PHRASES, TAG_ERRORS, either
+from .locate import ABSENT, BAD_TAG, Found, Place, of_chosen_branches, secrets_in, value_at
 from .shape import Path, Shape
 
 Error = Mapping[str, Any]
+Texts = tuple[str, str]  # `expected` and `message`
 
-
-class Words(NamedTuple):
-    """Two texts that are safe to send. `is_stock` says that no validator had a hand in them."""
-
-    expected: str
-    message: str
-    is_stock: bool = True
-
-
-def words_for(place: Place, error: Error, listing: Listing) -> Words:
-    """Put the error at `place` into words."""
-    kind, shape, context = error["type"], place.shape, error.get("ctx") or {}
-    if kind in MISSING:
-        wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
-        return Words(shape.expected, wrong_parent or phrases.MISSING_MESSAGE)
-    if not _is_stock(error, listing):
-        return _validators_words(shape, error, listing)
-    if kind in phrases.CHOICES:
-        known = isinstance(shape.expected, Choices)
-        return Words(shape.expected if known else _choices(context), phrases.CHOICE_MESSAGE)
-    phrase = PHRASES[kind].format_map({name: _whole(limit) for name, limit in context.items()})
-    if kind == "is_instance_of" and shape.expected != phrases.ANYTHING:
-        phrase = shape.expected  # parsed data meets this check where JSON meets the type's own
-    if phrase in MESSAGES:
-        return Words(phrase, MESSAGES[phrase])
-    # pydantic's message may give a secret's length, or quote a character of it.
-    return Words(phrase, f"Expected {phrase}" if place.is_secret else error["msg"])
-
-
-def words_for_tag(place: Place) -> Words:
-    """Move `place` from a tagged union to its tag, which is the value to repair, and word that."""
-    union = place.shape
-    tags = one_of(tag for tag, _ in union.branches)
-    if not union.tag:
-        return Words(f"value whose kind is {tags}", "The kind of this value is not recognised")
-    members = [m for _, b in union.branches for m in b.members.get(union.tag[-1][0], ())]
-    place.enter(union.tag[::-1], Shape(secret=any(m.secret for m in members)), True)
-    if place.short:
-        return Words(phrases.OBJECT, MESSAGES[phrases.OBJECT])
-    return Words(tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE)
-
-
-def _is_stock(error: Error, listing: Listing) -> bool:
-    """Tell pydantic's own text from a validator's, whatever type that claims."""
-    kind, context = error["type"], error.get("ctx") or {}
-    if kind in phrases.TAG_ERRORS or not (kind in PHRASES or kind in phrases.CHOICES):
-        return False
-    if "error" in context and listing.scrub(str(context["error"])) != context["error"]:
-        return False
-    twin: Any = {"type": kind, "input": None, "ctx": context}
-    modes: Any = ("python", "json")
-    with suppress(KeyError, TypeError):  # the context is not the one that this type has
-        for mode in modes:
-            if (
-                ValidationError.from_exception_data("", [twin], mode).errors()[0]["msg"]
-                == error["msg"]
-            ):
-                return True
-    return False
-
-
-def _validators_words(shape: Shape, error: Error, listing: Listing) -> Words:
-    claimed = PHRASES.get(error["type"], "{}")
-    usual = phrases.checked(shape.expected) if "{" in claimed else claimed
-    given = (error.get("ctx") or {}).get("expected")
-    expected = Fixed(given or usual) if given in (None, shape.phrase) else str(given)
-    message = str(error["msg"]).removeprefix("Value error, ").removeprefix("Assertion failed, ")
-    return Words(listing.scrub(expected), listing.scrub(message), is_stock=False)
-
-
-def _choices(context: Mapping[str, Any]) -> str:
-    """Read the choices from pydantic's text, for a model whose schema we do not have."""
-    most, _, last = str(context["expected"]).rpartition(" or ")
-    try:
-        return one_of(literal_eval(f"[{most}, {last}]" if most else f"[{last}]"))
-    except (SyntaxError, ValueError):
-        return f"one of: {context['expected']}"
-
-
-def _whole(limit: object) -> object:
-    return int(limit) if isinstance(limit, float) and limit.is_integer() else limit
-
-
-# From pydantic's errors to the protocol's violations.
-
-
+_UNKNOWN_KIND = Fixed("The kind of this value is not recognised")
+_ECHO = "default_factory_not_called"  # this error only follows from another
 _MAX_REMEMBERED = 64  # messages, for each place in a schema
 
 
@@ -116,7 +33,7 @@ class Report:
         document: What the caller sent.
         location: "query", "path", "header" or "cookie" for parameters.
         secret: Whether to show no value at all, as when the schema is not known.
-        rename: Gives the path that the caller knows, if the framework has rearranged the document.
+        rename: Returns the path that the caller knows, if the framework rearranged the document.
     """
 
     def __init__(
@@ -136,30 +53,33 @@ class Report:
         self._all_secret = secret or location in SECRET_LOCATIONS
         self._rename = rename
         self._waiting: list[Found] = []  # errors that may merge with those that follow
-        # A branch with the wrong tag may have thousands of errors, and none is worth following.
-        self._rejected: Path | None = None
-        listing.include(document, secrets_in(shape, document, secret))
+        self._skipped: Path = ()  # the start of `loc` for errors that are not worth following
+        self._tag: Path | None = None  # the `loc` of the one among them that is
+        self._routes: dict[tuple[Shape, Path], Path] = {}  # the first `loc` to reach each union
+        listing.include(document, secrets_in(shape, document))
         if location in SECRET_LOCATIONS:
             # Only the headers that the route reads: a Content-Length of 2 would garble messages.
             listing.include(secrets=[value_at(document, (name,)) for name in shape.names])
+        if secret:
+            listing.hidden.append(document)
 
-    def add(self, errors: Iterable[Error], skip: int = 0) -> None:
-        """List `errors`, leaving out the first `skip` steps of each `loc`."""
-        if not (self._location or self._rename or self._all_secret or self._shape.secret):
-            errors = self._list_the_usual(errors, skip)
-        for error in errors:
-            self._take(error, skip)
-        if self._waiting:
-            self._list_waiting()
+    def add(self, errors: Sequence[Error], skip: int = 0) -> None:
+        """List `errors`, leaving out the first `skip` steps of each `loc`. Call it only once."""
+        self._errors, self._skip = errors, skip
+        is_usual = not (self._location or self._rename or self._all_secret or self._shape.secret)
+        for error in self._list_the_usual() if is_usual else errors:
+            self._take(error)
+        self._list_waiting()
 
-    def _list_the_usual(self, errors: Iterable[Error], skip: int) -> Iterator[Error]:
-        """List the usual errors, several times as fast as `_take` would, and give the others.
+    def _list_the_usual(self) -> Iterator[Error]:
+        """List the usual errors, several times as fast as `_take` would, and yield the others.
 
-        The usual error lies down plain fields and items, and has been put into words before.
+        A usual error lies down ordinary fields and items, and its texts have been made before.
+        pydantic has no way to list errors by the keys of the document, so we walk each `loc`.
         """
         root, document, listing, waiting = self._shape, self._document, self._listing, self._waiting
-        listed, append = listing.listed, listing.append
-        for error in errors:
+        listed, append, skip = listing.listed, listing.append, self._skip
+        for error in self._errors:
             shape, value, pointer = root, document, ""
             try:
                 for step in error["loc"][skip:]:
@@ -168,39 +88,55 @@ class Report:
                     else:
                         suffix, shape = shape.plain_fields[step]
                         value, pointer = value.get(step, ABSENT), pointer + suffix
-                kind, expected, message = shape.words[error["msg"]]
+                kind, expected, message, scrub = shape.texts[error["msg"]]
+                is_usual = kind == error["type"] and (value is ABSENT) is (kind == "missing")
             except (LookupError, TypeError, AttributeError):
-                yield error
-                continue
-            absent = value is ABSENT
-            if (
-                kind != error["type"]
-                or absent is not (kind == "missing")
-                or len(pointer) > MAX_TEXT
-            ):
+                is_usual = False
+            if not is_usual or len(pointer) > MAX_TEXT:
                 yield error
                 continue
             if waiting:
                 self._list_waiting()
+            if scrub:
+                listing.unscrubbed.add(message)
             if len(listed) < MAX_LISTED:
-                append(pointer, expected, None if absent else value, message)
+                append(pointer, expected, None if value is ABSENT else value, message)
             else:
                 listing.unlisted += 1
 
-    def _take(self, error: Error, skip: int) -> None:
-        if error["type"] == "default_factory_not_called":  # only an echo of another error
-            return
-        loc = tuple(error["loc"][skip:])
-        if self._rejected and loc[: len(self._rejected)] == self._rejected:
+    def _take(self, error: Error) -> None:
+        loc = tuple(error["loc"][self._skip :])
+        is_skipped = self._skipped and loc[: len(self._skipped)] == self._skipped
+        if (is_skipped and loc != self._tag) or error["type"] == _ECHO:
             return
         place = Place(self._shape, self._document, self._all_secret)
-        place.follow(loc, error, error["type"] in MISSING)
-        self._rejected = rejected_branch(place, error)
+        place.follow(loc, error)
+        self._skipped, self._tag = self._dead_end(place)
         if place.may_merge:
             self._waiting.append((place, error))
         else:
             self._list_waiting()
             self._list([(place, error)])
+
+    def _dead_end(self, place: Place) -> tuple[Path, Path | None]:
+        """Return the start of `loc` for errors that add nothing, and the one exception to that.
+
+        The errors of a recursive union double at each level. Nearly all of them lie in a branch
+        whose tag is wrong, or repeat what another branch without a tag found.
+        """
+        untagged = True
+        for union, loc, depth, _, _ in place.branches:
+            route = loc[:-1]
+            if untagged and self._routes.setdefault((union, place.path[:depth]), route) != route:
+                return route, None
+            untagged &= union.literal_tag is None
+            if not untagged and (tag := (*loc, union.literal_tag)) in self._bad_tags:
+                return loc, tag
+        return (), None
+
+    @cached_property
+    def _bad_tags(self) -> set[Path]:
+        return {tuple(e["loc"][self._skip :]) for e in self._errors if e["type"] in BAD_TAG}
 
     def _list_waiting(self) -> None:
         by_place: dict[tuple[Path, bool], list[Found]] = {}
@@ -219,46 +155,120 @@ class Report:
             self._listing.unlisted += 1
             return
         place, error = found[0]
-        if any(self._is_secret(*each) for each in found):
-            for other, _ in found:
-                other.secret = True
-            self._listing.include(secrets=[place.value])
-        # A recursive union repeats one error thousands of times.
+        secret = any(self._is_secret(*each) for each in found)
+        # A recursive union repeats one error many times.
         distinct: dict[object, Found] = {}
-        for each in found:
-            distinct.setdefault((each[0].shape, each[1]["type"], str(each[1]["msg"])), each)
-        words = [self._words(*each) for each in distinct.values()]
-        expected = either(each.expected for each in words)
-        message = "; or: ".join(dict.fromkeys(each.message for each in words))
+        for other, its in found:
+            other.secret = secret
+            distinct.setdefault((other.shape, its["type"], str(its["msg"])), (other, its))
+        wanted, said = zip(*(self._texts(*each) for each in distinct.values()), strict=True)
+        expected = ("key: " if place.is_key else "") + either(wanted)
+        message = "; or: ".join(dict.fromkeys(said))
         is_absent = place.value is ABSENT or (error["type"] in MISSING and not place.short)
         path = self._rename(place.path) if self._rename else place.path
         self._listing.add(
             path[:1] if self._location else path,  # a parameter is named whole, even a list
-            Fixed(f"key: {expected}" if place.is_key else expected),
+            Fixed(expected) if all(isinstance(each, Fixed) for each in wanted) else expected,
             None if is_absent else place.value,
-            Fixed(message),
+            Fixed(message) if all(isinstance(each, Fixed) for each in said) else message,
             location=self._location,
             secret=place.is_secret,
+            unknown=expected == NO_SUCH_FIELD,
         )
 
-    def _words(self, place: Place, error: Error) -> Words:
-        kind, remembered = error["type"], place.shape.words
-        if kind in TAG_ERRORS and place.shape.branches:
-            return words_for_tag(place)
-        words = words_for(place, error, self._listing)
-        is_usual = words.is_stock and not (place.is_secret or place.short or place.is_key)
-        if is_usual and kind != "extra_forbidden" and len(remembered) < _MAX_REMEMBERED:
-            texts = words.expected[:MAX_TEXT], words.message[:MAX_TEXT]
-            remembered[error["msg"][:MAX_TEXT]] = kind, *texts
-        return words
+    def _texts(self, place: Place, error: Error) -> Texts:
+        """Return the texts for an error, and remember those of a usual one."""
+        kind, remembered = error["type"], place.shape.texts
+        expected, message = _texts(place, error)
+        scrub = not isinstance(message, Fixed)
+        is_stock = isinstance(expected, Fixed) and (not scrub or kind.endswith("_parsing"))
+        is_special = kind in TAG_ERRORS or expected == NO_SUCH_FIELD
+        is_special |= place.is_secret or place.short or place.is_key
+        if is_stock and not is_special and len(remembered) < _MAX_REMEMBERED:
+            texts = expected[:MAX_TEXT], message[:MAX_TEXT]
+            remembered[error["msg"][:MAX_TEXT]] = kind, *texts, scrub
+        return expected, message
 
     def _is_secret(self, place: Place, error: Error) -> bool:
         # Another branch of a union, or another name for the field, may call the value a secret.
         doubtful = place.is_ambiguous or error["type"] == "extra_forbidden"
         if doubtful and self._shape.has_secrets and not isinstance(place.value, dict | list):
-            return place.is_secret or not self._secrets.isdisjoint(hidden_in(place.value, True))
+            return place.is_secret or not self._secrets.isdisjoint(search([place.value])[0])
         return place.is_secret
 
     @cached_property
-    def _secrets(self) -> set[tuple[str, bool]]:
-        return set(hidden_in(list(secrets_in(self._shape, self._document, False)), True))
+    def _secrets(self) -> set[str]:
+        return set(search(list(secrets_in(self._shape, self._document)))[0])
+
+
+# The `expected` and `message` of one error. Each is `Fixed` unless a validator may have written it.
+
+
+def _texts(place: Place, error: Error) -> Texts:
+    kind, shape, context = error["type"], place.shape, error.get("ctx") or {}
+    if kind in TAG_ERRORS and shape.branches:
+        return _texts_for_tag(place)
+    if kind in MISSING:
+        wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
+        return _fixed(shape.expected), Fixed(wrong_parent or phrases.MISSING_MESSAGE)
+    if not _is_stock(error):
+        return _validators_texts(shape, error)
+    if kind in phrases.CHOICES:
+        known = isinstance(shape.expected, Choices)
+        return shape.expected if known else _choices(context), phrases.CHOICE_MESSAGE
+    whole = {name: int(n) for name, n in context.items() if type(n) is float and n.is_integer()}
+    phrase = PHRASES[kind].format_map(context | whole)
+    if kind == "is_instance_of" and shape.expected != phrases.ANYTHING:
+        phrase = shape.expected  # parsed data meets this check where JSON meets the type's own
+    if phrase in MESSAGES or place.is_secret:  # pydantic's message may give a secret's length
+        return _fixed(phrase), Fixed(MESSAGES.get(phrase, f"Expected {phrase}"))
+    # A validator may raise one of pydantic's own errors, with any text as the reason.
+    return _fixed(phrase), error["msg"] if "error" in context else Fixed(error["msg"])
+
+
+def _texts_for_tag(place: Place) -> Texts:
+    """Also move `place` from the tagged union to its tag, which is the value to repair."""
+    union = place.shape
+    tags = one_of(tag for tag, _ in union.branches)
+    if not union.tag:
+        return Fixed(f"value whose kind is {tags}"), _UNKNOWN_KIND
+    members = [m for _, b in union.branches for m in b.members.get(union.tag[-1][0], ())]
+    place.enter(union.tag[::-1], Shape(secret=any(m.secret for m in members)), True)
+    if place.short:
+        return Fixed(phrases.OBJECT), Fixed(MESSAGES[phrases.OBJECT])
+    return tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE
+
+
+def _fixed(phrase: str) -> Fixed:
+    return phrase if isinstance(phrase, Fixed) else Fixed(phrase)  # `Choices` can still be merged
+
+
+def _is_stock(error: Error) -> bool:
+    """Return whether pydantic wrote the message. A validator may claim any type of error."""
+    kind = error["type"]
+    if kind in TAG_ERRORS or not (kind in PHRASES or kind in phrases.CHOICES):
+        return False
+    twin: Any = {"type": kind, "input": None, "ctx": error.get("ctx") or {}}
+    modes: Any = ("python", "json")
+    with suppress(KeyError, TypeError):  # the context is not the one that this type has
+        twins = (ValidationError.from_exception_data("", [twin], mode) for mode in modes)
+        return any(each.errors()[0]["msg"] == error["msg"] for each in twins)
+    return False
+
+
+def _validators_texts(shape: Shape, error: Error) -> Texts:
+    claimed = PHRASES.get(error["type"], "{}")
+    usual = phrases.checked(shape.expected) if "{" in claimed else claimed
+    given = (error.get("ctx") or {}).get("expected")
+    expected = Fixed(given or usual) if given in (None, shape.phrase) else str(given)
+    message = str(error["msg"]).removeprefix("Value error, ").removeprefix("Assertion failed, ")
+    return expected, message
+
+
+def _choices(context: Mapping[str, Any]) -> str:
+    """Return the choices in pydantic's text, for a model whose schema we do not have."""
+    most, _, last = str(context["expected"]).rpartition(" or ")
+    try:
+        return one_of(literal_eval(f"[{most}, {last}]" if most else f"[{last}]"))
+    except (SyntaxError, ValueError):
+        return Fixed(f"one of: {context['expected']}")

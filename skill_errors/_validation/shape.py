@@ -1,6 +1,6 @@
 """A pydantic core schema, reduced to what is needed to follow an error's `loc` through it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -44,9 +44,9 @@ class Shape:
     # The steps that hold no secret and that `loc` and the document name alike.
     plain_fields: dict[str, tuple[str, "Shape"]] = field(default_factory=dict)
     plain_items: "Shape | None" = None
-    # By pydantic's message: the error's type, and our words for it.
-    words: dict[str, tuple[str, str, str]] = field(default_factory=dict)
-    has_secrets: bool = False  # some type in the whole schema is secret
+    # By pydantic's message: the error's type, and `expected`, `message`, and whether to scrub that.
+    texts: dict[str, tuple[str, str, str, bool]] = field(default_factory=dict)
+    has_secrets: bool = False  # at or below here is a secret that its name does not give away
     may_explode: bool = False  # the whole schema is recursive, and has rivals
 
     @property
@@ -72,18 +72,25 @@ class Shape:
             return either(phrase for phrase in phrases if phrase != ANYTHING) or ANYTHING
         return self.phrase
 
+    def choices(self, name: Any) -> Choices | None:
+        """Return the values that the member `name` may have, if they are fixed."""
+        expected = self.members[name][0].shape.expected if name in self.members else None
+        return expected if isinstance(expected, Choices) else None
+
 
 def shape_of(schema: Schema) -> Shape:
-    """Reduce a core schema."""
+    """Return the shape of a core schema."""
     builder = _Builder()
-    root = builder.build(schema, {})
-    for shape in reversed(builder.shapes.values()):
+    root, shapes = builder.build(schema, {}), builder.shapes.values()
+    for shape in reversed(shapes):
         # A scalar sent in place of a collection of secrets, or to any branch of a union with one.
         beneath = (shape.inner, None if shape.members else shape.rest, *shape.alternatives)
         shape.secret = shape.secret or any(other and other.secret for other in beneath)
-    has_secrets = any(shape.secret for shape in builder.shapes.values())
-    for shape in builder.shapes.values():
-        shape.has_secrets = has_secrets
+    # In a recursive schema, this takes several passes to spread.
+    while found := [shape for shape in shapes if not shape.has_secrets and _has_secrets(shape)]:
+        for shape in found:
+            shape.has_secrets = True
+    for shape in shapes:
         if not shape.secret:
             _mark_plain_steps(shape)
         if shape.branches and not shape.tag:
@@ -92,28 +99,32 @@ def shape_of(schema: Schema) -> Shape:
     return root
 
 
+def _has_secrets(shape: Shape) -> bool:
+    members = [member for members in shape.members.values() for member in members]
+    below = (shape.rest, *shape.alternatives, *(member.shape for member in members))
+    renamed = (m.secret and not is_secret_name(path[-1]) for m in members for path in m.paths)
+    return any((shape.secret, shape.inner, *renamed, *(b and b.has_secrets for b in below)))
+
+
 def _mark_union(union: Shape) -> None:
-    containers = [end for end in _ends(union, set()) if end.members or end.rest]
-    arrays = sum(end.is_array for end in containers)
-    union.has_rivals = max(arrays, len(containers) - arrays) > 1
-    objects = [end for end in containers if end.members and not end.is_array]
-    # The best tag is the `Literal` member that differs among the most branches.
-    most = 1
-    for name in objects[0].members if objects else ():
-        phrases = [end.members[name][0].shape.expected for end in objects if name in end.members]
-        everywhere = len(phrases) == len(objects) and all(isinstance(p, Choices) for p in phrases)
-        if everywhere and len(set(phrases)) > most:
-            union.literal_tag, most = name, len(set(phrases))
+    containers = [end for end in ends(union) if end.members or end.rest]
+    objects = [end for end in containers if not end.is_array]
+    union.has_rivals = max(len(objects), len(containers) - len(objects)) > 1
+    # The best tag is the `Literal` member that the most branches have, and that differs the most.
+    best = (0, 0)
+    for name in dict.fromkeys(name for end in objects for name in end.members):
+        tags = [tag for end in objects if (tag := end.choices(name))]
+        # Where it does not differ, only a constant that some branch lacks tells them apart.
+        is_tag = len(set(tags)) > 1 or (0 < len(tags) < len(objects) and len(tags[0].values) == 1)
+        if is_tag and (len(tags), len(set(tags))) > best:
+            union.literal_tag, best = name, (len(tags), len(set(tags)))
 
 
-def _ends(shape: Shape, seen: set[Shape]) -> Iterator[Shape]:
-    """Give the branches of a union, and of the unions directly inside it."""
-    if shape not in seen:
-        seen.add(shape)
-        if not shape.branches:
-            yield shape
-        for _, branch in shape.branches:
-            yield from _ends(branch, seen)
+def ends(shape: Shape, around: tuple[Shape, ...] = ()) -> list[Shape]:
+    """Return the branches of a union and of the unions directly inside it, or else `shape`."""
+    inner = (branch for _, branch in shape.branches if branch not in around)
+    found = (end for branch in inner for end in ends(branch, (*around, shape)))
+    return list(dict.fromkeys(found)) if shape.branches else [shape]
 
 
 def _mark_plain_steps(shape: Shape) -> None:
@@ -152,7 +163,7 @@ class _Builder:
         return self.shapes[key]
 
     def _unwrap(self, schema: Schema) -> Any:
-        """Give the schema inside one that adds nothing to `loc`."""
+        """Return the schema inside one that adds nothing to `loc`."""
         match schema["type"]:
             case "definitions":
                 self._definitions |= {item["ref"]: item for item in schema["definitions"]}
@@ -205,15 +216,13 @@ class _Builder:
             case kind if PHRASES.get(kind) == ARRAY:
                 shape.rest = build(schema.get("items_schema"))
 
-    def _add_fields(
-        self, shape: Shape, fields: Iterable[tuple[str, Schema]], config: Schema
-    ) -> None:
+    def _add_fields(self, shape: Shape, fields: Iterable[Any], config: Schema) -> None:
         by_name = []
         for index, (name, item) in enumerate(fields):
             child = self.build(item["schema"], config)
             paths = _alias_paths(item.get("validation_alias", item.get("alias"))) or [(name,)]
             steps = (name, *(step for path in paths for step in path))
-            secret = any(isinstance(step, str) and is_secret_name(step) for step in steps)
+            secret = any(map(is_secret_name, steps))
             if shape.is_array:  # a named tuple may come as an array or as an object
                 _add(shape, Member((index,), [(index,), *paths], child, secret))
                 _add(shape, Member(paths[0], [*paths, (index,)], child, secret))
@@ -252,7 +261,7 @@ def _alias_paths(alias: object) -> list[Path]:
 
 
 def _is_secret(schema: Schema) -> bool:
-    """Know `SecretStr`, `SecretBytes` and `Secret[T]` by the function that makes the value."""
+    """Return True for `SecretStr`, `SecretBytes` and `Secret[T]`, by their validator function."""
     function = schema.get("function")
     maker = function.get("function") if isinstance(function, dict) else None
     return hasattr(maker, "get_secret_value") or (

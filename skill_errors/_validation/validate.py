@@ -2,7 +2,7 @@
 
 import json
 import marshal
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from time import thread_time
@@ -13,11 +13,9 @@ from pydantic_core import ValidationError, from_json, to_json
 from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.version import VERSION, check_version
-from skill_errors._core.violation import Listing
 
-from .document_errors import EMPTY, invalid, json_fault, refused_whole, too_many, unreadable
+from .document_errors import from_pydantic, refused_whole, too_many, unparsed, without_values
 from .locate import ABSENT, value_at
-from .report import Report
 from .shape import Shape, shape_of
 
 if TYPE_CHECKING:
@@ -42,39 +40,29 @@ class _Checker:
         from pydantic import TypeAdapter  # pydantic_core alone loads much sooner
 
         self.adapter: Any = model if isinstance(model, TypeAdapter) else TypeAdapter(model)
+        self._schema = schema = dict(self.adapter.core_schema)  # this ends a `defer_build`
+        # A recursive schema always has definitions, so the others need no shape until they fail.
+        self.may_explode = schema["type"] == "definitions" and self.shape.may_explode
+        # If parsed JSON is sure to give what its text would, we need not write it.
+        self.reads_both_alike = _is_simple(schema)
 
     @cached_property
     def shape(self) -> Shape:
-        return shape_of(self.adapter.core_schema)
-
-    @cached_property
-    def may_explode(self) -> bool:
-        # A recursive schema always has definitions, so the others need no shape until they fail.
-        return self.adapter.core_schema["type"] == "definitions" and self.shape.may_explode
-
-    @cached_property
-    def reads_both_alike(self) -> bool:
-        """Whether parsed JSON is sure to give what its text would, so that we need not write it."""
-        return _is_simple(self.adapter.core_schema)
+        return shape_of(self._schema)
 
     def refuse(
         self, failure: ValidationError, data: Any, text: str | None, message: str | None = None
     ) -> NoReturn:
         """Raise the error for `failure`, which pydantic found in `text`, or else in `data`."""
         try:
-            document = data if text is None else _parse(text, allow_nan=True)
-            raise too_many(failure.error_count(), message) or self._error(
-                failure, document, message
+            document = data if text is None else _parse(text)
+            raise too_many(failure.error_count(), message) or from_pydantic(
+                failure.errors(include_url=False), self.shape, document, message
             )
         except SkillValidationError as error:
             # pydantic's error quotes the input, and `from None` would keep it as the context.
             error.__context__ = None
             raise
-
-    def _error(self, failure: ValidationError, document: Any, message: str | None) -> Exception:
-        listing = Listing()
-        Report(listing, self.shape, document).add(failure.errors(include_url=False))
-        return invalid(listing, message)
 
 
 @lru_cache(maxsize=1024)
@@ -103,7 +91,22 @@ def validate(model: object, data: object) -> Any:
             result as its bytes.
 
     Raises:
-        SkillValidationError: The document is not valid. The error lists every violation.
+        SkillValidationError: The document is not valid. The error lists every violation that
+            pydantic found. A model validator runs only once all fields pass, and a value's
+            constraints stop at the first that fails, so a repaired request may bring new ones.
+
+    A bad key points at its member, and its `expected` starts with "key:". A fault inside a
+    `Json[...]` string points at the string. Text that is not JSON is one violation at "".
+
+    Bytes may be UTF-8, UTF-16 or UTF-32. Unlike FastAPI and Ninja, this accepts a strict model's
+    dates, UUIDs and enums as JSON writes them. pydantic copies a dict's key into every error
+    beneath it, so limit the size of a body that holds free-form keys.
+
+    Only in text are `NaN` and half a surrogate pair refused. The items of an `Iterable[...]` are
+    not checked until they are read, so use `list[...]`. If a before-validator reshapes the data,
+    a pointer stops at the nearest place that the caller's document has; if it reorders a list,
+    the index is that of the reordered list. Validators in a recursive union without a
+    discriminator may run more than once, as pydantic is first timed on parts of a deep document.
     """
     checker = _checker(model)
     if isinstance(data, _TEXT):
@@ -111,7 +114,7 @@ def validate(model: object, data: object) -> Any:
     else:
         text = None if checker.reads_both_alike else _as_json(data)
     if checker.may_explode:
-        document = data if text is None else _parse(text, allow_nan=True)
+        document = data if text is None else _parse(text)
         size = len(encode(data) if text is None else text)
         if is_too_costly(checker.shape, document, size, is_json=text is not None):
             raise refused_whole("less deeply nested value", document, _TOO_COSTLY)
@@ -124,6 +127,34 @@ def validate(model: object, data: object) -> Any:
     if "NaN" in text or "Infinity" in text:  # pydantic reads these, but they are not JSON
         _parse(text, allow_nan=False)
     return value
+
+
+def validation_error(
+    exc: ValidationError | Sequence[Mapping[str, Any]], model: object = None, data: object = None
+) -> SkillValidationError:
+    """Return the protocol's error for a pydantic error that other code has caught.
+
+    With `model` and `data`, it is the error that `validate` would raise. Without either, secret
+    types cannot be seen, so every `actual` is "[redacted]". Pass `data` whenever you have it:
+    otherwise a pointer may hold the class name of a union's branch, and a validator's message
+    may quote a value from another field.
+
+    Args:
+        exc: A `pydantic.ValidationError`, or what its `errors()` returned.
+        model: The type that the data was checked against, or its `TypeAdapter`.
+        data: What was checked: JSON as bytes or text, or parsed data.
+    """
+    if error := too_many(exc.error_count() if isinstance(exc, ValidationError) else len(exc)):
+        return error
+    errors = exc.errors(include_url=False) if isinstance(exc, ValidationError) else exc
+    try:
+        document = _parse(_decode(data)) if isinstance(data, _TEXT) else data
+    except SkillValidationError as not_json:
+        not_json.__context__ = None
+        return not_json.with_traceback(None)
+    if model is None or data is None:
+        return without_values(errors, document)
+    return from_pydantic(errors, _checker(model).shape, document)
 
 
 def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> "Descriptor":
@@ -163,22 +194,20 @@ def _size(document: object) -> int:
 
 
 def _is_simple(part: Any) -> bool:
-    """Tell whether a core schema has only JSON's own types, no validator, and nothing strict."""
+    """Return whether a core schema has only JSON's own types, no validator, and nothing strict."""
     if isinstance(part, list):
         return all(map(_is_simple, part))
     if not isinstance(part, dict):
         return True
-    if part.get("strict") is True or (
-        type(part.get("type")) is str and part["type"] not in _SIMPLE
-    ):
-        return False
-    return all(map(_is_simple, part.values()))
+    kind = part.get("type")
+    is_known = not isinstance(kind, str) or kind in _SIMPLE
+    return is_known and part.get("strict") is not True and all(map(_is_simple, part.values()))
 
 
 def _as_json(data: Any) -> str | None:
-    """Write parsed JSON as text again, since pydantic's strict types read only that as JSON."""
+    """Return parsed JSON as text, since pydantic's strict types read only that as JSON."""
     with suppress(ValueError):
-        marshal.dumps(data)  # the quickest proof that there are only built-in types here
+        marshal.dumps(data)  # pydantic has no way to refuse all but the built-in types
         text = to_json(data)
         if from_json(text) == data:  # or else it has tuples, sets, bytes or NaN
             return text.decode()
@@ -191,15 +220,14 @@ def _decode(data: bytes | bytearray | str, message: str | None = None) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeError as cause:
-        raise unreadable(json_fault(cause) or "", message) from None
+        raise unparsed(cause, message) from None
 
 
-def _parse(text: str, message: str | None = None, *, allow_nan: bool) -> Any:
+def _parse(text: str, message: str | None = None, *, allow_nan: bool = True) -> Any:
     try:
         return from_json(text.encode(), allow_inf_nan=allow_nan)
     except ValueError as cause:
-        fault = (json_fault(cause) or str(cause)) if text.strip() else EMPTY
-        raise unreadable(fault, message) from None
+        raise unparsed(cause if text.strip() else None, message) from None
 
 
 # Foreseeing a validation that would take exponential time and memory.
@@ -221,7 +249,7 @@ _WORTH_TIMING = 100 * _CHECK
 
 
 def is_too_costly(shape: Shape, document: Any, size: int, *, is_json: bool) -> bool:
-    """Tell whether pydantic would need more than a few seconds for a document of `size` bytes."""
+    """Return whether pydantic would need more than a few seconds for a document of `size` bytes."""
     allowance = _LIMIT_PER_BYTE * size
     with suppress(RecursionError):
         if _Estimate(is_json, 0).of(shape, document) <= _QUICK + allowance:
@@ -267,7 +295,7 @@ class _Estimate:
 
 
 def _checks(shape: Shape, value: Any) -> Iterator[tuple[Shape, Any]]:
-    """Give the checks that pydantic may make just beneath this one."""
+    """Yield the checks that pydantic may make just beneath this one."""
     if shape.tag:
         tags = [value_at(value, path) for path in shape.tag]
         yield from ((branch, value) for tag, branch in shape.branches if tag in tags)

@@ -438,7 +438,7 @@ def test_fastapis_body_of_plain_text_is_checked_as_a_string():
     assert listed[0]["expected"] == "length of at least 3"
 
 
-def test_a_parameter_that_a_model_forbids_is_shown():
+def test_a_parameter_that_a_model_forbids_is_described():
     class Only(BaseModel, extra="forbid"):
         pass
 
@@ -446,7 +446,7 @@ def test_a_parameter_that_a_model_forbids_is_shown():
         pass
 
     assert located(on_fastapi(endpoint).post(params={"a": "b"})) == [
-        ("query", "/a", "no such field", "b")
+        ("query", "/a", "no such field", "string of 1 character")
     ]
 
 

@@ -1,5 +1,6 @@
 import json
 import traceback
+import uuid
 from typing import Annotated, Any, Literal, NamedTuple
 
 import pytest
@@ -21,7 +22,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError, PydanticKnownError
 
 from skill_errors import render
-from support import SECRET, faults, refusal, sent
+from support import SECRET, faults, raises, refusal, sent
 
 SECRET_NAMES = """password Password1 userPassword PASSWORD_HASH passphrase client_secret secretKey
 credential credentials accessToken refresh-token csrftoken Authorization X-Api-Key apikey APIKey
@@ -260,3 +261,77 @@ def log_in(password: Annotated[int, Field(alias="p")]): ...
 def test_a_secret_argument_is_redacted_under_its_alias(hint):
     ((field, _, actual),) = faults(hint, {"p": "abcd"})
     assert (field, actual) == ("/p", "[redacted]")
+
+
+def raising(error):
+    return BeforeValidator(lambda value: raises(error)())
+
+
+def said(message, document, hint=Any):
+    """Return what is left of a validator's message."""
+    check = raising(ValueError(message))
+    return refusal(Annotated[hint, check], document).violations[0].message
+
+
+IDS = [str(uuid.UUID(int=n * 7**40)) for n in range(1200)]
+
+
+@pytest.mark.parametrize("beside", [[], IDS[:50], IDS], ids=["alone", "some ids", "many ids"])
+@pytest.mark.parametrize(
+    ("value", "part"),
+    [
+        ("sk-Zk3v9QpLm2Xr7TnB4wYc8HsD", "sk-Zk3v9"),
+        ("Zk3v9QpLm2Xr7TnB4wYc8HsD", "ZK3V9Q"),
+        ("Bearer n0tReal", "n0tReal"),
+        ("BEARER hunter", "hunter"),
+        ("Token abc123", "abc123"),
+        ("postgres://app:hunter@db/main", "hunter"),
+        ("scott/hunter@db", "hunter"),
+        ("Server=db;Password=hunter;", "hunter"),
+        ("https://maps.example/api?q=1&id=hunter#top", "q=1&id=hunter"),
+        ("https://maps.example/api?q=1&id=hunter#top", "hunter"),
+        ("All work and no play. " * 1000, "All work and no play. All work and no"),
+        ("  Déjà vu. " * 20, "D\\u00e9j\\u00e0 vu.   D\\u00e9j\\u00e0 vu."),
+    ],
+    ids=lambda text: text[:20],
+)
+@pytest.mark.parametrize("name", ["note", "password"])
+def test_a_quoted_part_is_hidden(name, value, part, beside):
+    assert said(f"Not ({part})", {name: value, "ids": beside}) == "Not ([redacted])"
+
+
+@pytest.mark.parametrize(
+    ("document", "left"),
+    [
+        ({"session": {"turn": 1, "limit": 10}}, "at least 1 and at most 10"),
+        ({"session": [{"turn": 1}], "password": "least1234"}, "at least 1 and at most 10"),
+        ({"session": {"pin": 1, "mode": "most"}}, "at least [redacted] and at [redacted] 10"),
+        ({"pins": [10]}, "at least 1 and at most [redacted]"),
+        ({"session": {"turn": SecretStr("1")}}, "at least [redacted] and at most 10"),
+    ],
+)
+def test_a_short_value_is_hidden_only_if_its_own_name_or_type_is_secret(document, left):
+    assert said("at least 1 and at most 10", document) == left
+
+
+def test_a_short_value_with_a_secret_type_is_hidden_below_a_secret_name():
+    hint = create_model("M", session=create_model("S", turn=Secret[int], limit=int))
+    document = {"session": {"turn": 1, "limit": 10}}
+    assert said("from 1 to 10", document, hint) == "from [redacted] to 10"
+
+
+def test_a_secret_that_starts_another_is_hidden():
+    assert said("Not abcd-y", {"pins": ["abcd", "abcd-x"]}) == "Not [redacted]-y"
+
+
+def test_a_validator_cannot_quote_an_unknown_member():
+    check = raising(ValueError("Not hunter2!"))
+    hint = create_model("M", __config__=FORBID, a=Annotated[int, check])
+    assert refusal(hint, {"a": 1, "pasword": "hunter2!"}).violations[0].message == "Not [redacted]"
+
+
+def test_the_reason_in_one_of_pydantics_errors_is_scrubbed_each_time():
+    check = raising(PydanticKnownError("url_parsing", {"error": "abcd"}))
+    hint = create_model("M", a=Annotated[int, check])
+    assert refusal(hint, {"a": 1}).violations[0].message.endswith(", abcd")
+    assert refusal(hint, {"a": 1, "pin": "abcd"}).violations[0].message.endswith(", [redacted]")

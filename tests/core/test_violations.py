@@ -3,10 +3,12 @@
 import datetime
 import decimal
 import json
+import random
+import string
 import uuid
 
 import pytest
-from pydantic import SecretStr
+from pydantic import SecretStr, create_model
 
 from skill_errors import SkillError, SkillValidationError, Violation, validate_descriptor
 from support import ROOT, SECRET, faults, refusal, sent
@@ -29,6 +31,10 @@ def wire(actual, message="Bad", field="/a", expected="integer", location=None):
         "America/Argentina/Buenos_Aires",
         "getCustomerAccountBalance",
         "APPLICATION_NOT_CONFIGURED",
+        "Qwen2.5-72B-Instruct",
+        "2024-02-30 10:00:00.123456+01:00",
+        "token bucket",
+        "@scope/package",
     ],
 )
 def test_a_plain_value_is_shown_whole_and_may_be_quoted(value):
@@ -41,12 +47,15 @@ def test_a_plain_value_is_shown_whole_and_may_be_quoted(value):
     [
         *VALUES["withheld values"],
         "word, " * 16 + "words",
+        "bearer abcdef",
+        "Authorization: Basic dXNlcjpwYXNz",
+        30569309025904,
         "See https://example.com or write to: b@c.example",
     ],
 )
 def test_any_other_is_described_and_not_quoted(value):
     violation = wire(value, f"Not {value}", expected=f"not {value!r}")
-    size = len(str(value))
+    size = len(str(value).removesuffix(".0"))
     described = (
         f"string of {size} characters" if isinstance(value, str) else f"integer of {size} digits"
     )
@@ -103,6 +112,11 @@ def test_headers_and_cookies_are_secret(location):
         ("Card 4111 1111 1111 1111 is spent", "Card [redacted] is spent"),
         (f"Got pwd={SECRET} and n=1", "Got pwd=[redacted] and n=1"),
         (f"Got {{'pwd': '{SECRET} x'}}", "Got {'pwd': [redacted]}"),
+        ("Card 3056 930902 5904 or 4.111111111111111e+18", "Card [redacted] or [redacted]"),
+        ("Got Bearer n0tReal and Zk3v9QpLm2Xr7TnB", "Got Bearer [redacted] and [redacted]"),
+        ("Not scott/n0tReal@db nor https://n0tReal@db/a", "Not [redacted] nor [redacted]"),
+        ("Not Server=db;User=app", "Not [redacted]"),
+        ("Not https://a.example/hooks/Zk3v9QpLm2Xr7TnB4wYc", "Not [redacted]"),
         ("Write to bob@example.com about n=1", "Write to bob@example.com about n=1"),
         (f"pwd={SECRET} " + "ab " * 200, ("pwd=[redacted] " + "ab " * 200)[:496]),
         ("ab " * 163 + "4111 1111 1111 1111 is spent", "ab " * 163 + "[redacted]"),
@@ -300,3 +314,67 @@ def test_a_violation_that_was_put_straight_into_the_details_is_printed_safely(vi
 
 def test_a_secret_name_may_be_in_any_mix_of_cases():
     assert wire("x", field="/pAsSwOrD")["actual"] == "[redacted]"
+
+
+@pytest.mark.parametrize(
+    "alphabet",
+    [
+        string.ascii_letters + string.digits,
+        string.ascii_letters + string.digits + "-_",
+        string.ascii_lowercase + string.digits,
+        string.ascii_uppercase + "234567",
+        string.ascii_lowercase,
+        "0123456789abcdef",
+    ],
+)
+def test_a_random_token_of_16_characters_is_described(alphabet):
+    rng = random.Random(0)
+    tokens = ["".join(rng.choices(alphabet, k=16)) for _ in range(500)]
+    assert {actual for *_, actual in faults(list[None], tokens)} == {"string of 16 characters"}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Use a UUID such as 123e4567-e89b-12d3-a456-426614174000.",
+        "Use a UUID other than 00000000-0000-0000-0000-000000000000",
+        "See https://docs.example.com/errors?code=12&lang=en#step=2",
+        "See https://datatracker.ietf.org/doc/html/rfc3339#section-5.6",
+        "See https://example.com:8080/users/bob@example.com or https://example.com/@bob",
+        "Write to mailto:help@example.com, or clone git@example.com:org/repo.git",
+        "Use an address like 2001:0db8:85a3:0000:0000:8a2e:0370:7334 or 00:1A:2B:3C:4D:5E",
+        "Use a time like 2024-01-01T10:00:00.123456Z, as text/plain;charset=utf-8",
+        "A misconfiguration of HttpResponseBase: a Bearer token is needed, as Bearer <token>",
+        "Keys start with sk_live_ and are not a password",
+    ],
+)
+@pytest.mark.parametrize(
+    "value",
+    [
+        "9b1deb4d-3b7d-4bad-9bdd-2b0d7b3dcb6d",
+        "https://docs.example.com/?key=n0tReal",
+        "sk_live_Zk3v9QpLm2Xr7TnB",
+    ],
+)
+def test_a_validators_examples_are_left_as_written(message, value):
+    assert wire(value, message)["message"] == message
+
+
+@pytest.mark.parametrize(
+    ("value", "actual"),
+    [
+        ("hunter2!", "string of 8 characters"),
+        ("", "string of 0 characters"),
+        (1234, "integer of 4 digits"),
+        (0, "integer of 1 digit"),
+        (0.5, "number"),
+        (True, "boolean"),
+        (None, None),
+        (["hunter2!"], "array"),
+    ],
+)
+def test_an_unknown_members_value_is_described(value, actual):
+    hint = create_model("Login", __config__={"extra": "forbid"})
+    assert faults(list[hint], [{"pasword": value}] * 2) == [
+        (f"/{n}/pasword", "no such field", actual) for n in (0, 1)
+    ]

@@ -61,7 +61,7 @@ def test_the_protocols_version_example_comes_before_any_violation():
         ("protocol/version", 1, "string (two or three numbers, as in 1.0.0)"),
         ("created_at", "yesterday", "string (ISO 8601 format)"),
         ("tags", None, "array"),
-        ("provider/extra", 1, "no such field"),
+        ("provider/extra", None, "no such field"),
     ],
 )
 def test_violations(descriptor, path, value, expected):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag, crea
 from typing_extensions import TypeAliasType
 
 from skill_errors import validate
+from skill_errors._validation.locate import Place
 from support import faults, refusal
 
 
@@ -212,6 +213,82 @@ def test_only_the_tagged_branch_counts_towards_the_cost():
     ]
 
 
-def test_a_member_that_is_a_literal_in_only_some_branches_is_no_tag():
-    hint = create_model("A", k=Literal["a"], a=int) | create_model("B", k=int, b=int)
-    assert [field for field, _, _ in faults(hint, {"k": "x"})] == ["/k", "/a", "/b"]
+def expression(op_last=False, default=False, **leaf):
+    """Return `And | Or | Leaf`, of which only the last has no tag."""
+    branches = []
+    for op in ("and", "or"):
+        fields = [("op", (Literal[op], op if default else ...)), ("args", "list[Node]")]
+        branches.append(create_model(op.title(), **dict(fields[:: -1 if op_last else 1])))
+    node = branches[0] | branches[1] | create_model("Leaf", field=str, value=int, **leaf)
+    for branch in branches:
+        branch.model_rebuild(_types_namespace={"Node": node})
+    return node
+
+
+@pytest.mark.parametrize(
+    "hint",
+    [expression(), expression(op_last=True), expression(default=True)],
+    ids=["tag first", "tag last", "default tag"],
+)
+@pytest.mark.parametrize("depth", [0, 1, 6])
+@pytest.mark.parametrize(
+    ("leaf", "violations"),
+    [
+        ({"field": "a", "value": "x"}, [("/value", "integer", "x")]),
+        ({}, [("/field", "string", None), ("/value", "integer", None)]),
+        ({"op": "or"}, [("/args", "array", None)]),
+        ({"op": "or", "field": "a"}, [("/args", "array", None)]),
+        ({"op": "xor", "args": []}, [("/op", "one of: and, or", "xor")]),
+        ({"op": "eq", "field": "a"}, [("/value", "integer", None)]),
+        ([], [("", "object", "array")]),
+        (5, [("", "object", 5)]),
+    ],
+)
+def test_where_only_some_branches_have_a_tag(hint, depth, leaf, violations):
+    for level in range(depth):
+        leaf = {"op": ("and", "or")[level % 2], "args": [{"field": "b", "value": 1}, leaf]}
+    assert faults(hint, leaf) == [("/args/1" * depth + at, *rest) for at, *rest in violations]
+
+
+Plain = create_model("Plain", words=str)
+Loose = create_model("Loose", type=str, size=int)
+Moded = create_model("Moded", mode=(Literal["x", "y"], "x"), size=int)
+Mixed = TypeAliasType("Mixed", Text | Plain)
+
+
+@pytest.mark.parametrize(
+    ("hint", "document", "fields"),
+    [
+        (Text | Plain, {"type": "text"}, ["/text"]),
+        (Text | Plain, {"words": 1}, ["/words"]),
+        (Text | Plain, {"type": "x"}, ["/type"]),
+        (Text | Loose, {"type": "x"}, ["/size"]),
+        (Text | Loose, {"type": "text"}, ["/text"]),
+        (Text | dict[str, int], {"type": "text"}, ["/text"]),
+        (Text | dict[str, str], {"type": "x", "n": 1}, ["/n"]),
+        (Tagged | Plain, {"type": "image"}, ["/url"]),
+        (Tagged | Plain, {}, ["/words"]),
+        (Mixed | Image, {"type": "image"}, ["/url"]),
+        (Mixed | Image, {"type": "text"}, ["/text"]),
+        (Mixed | Image, {}, ["/words"]),
+        (Moded | Plain, {"size": "x"}, ["/size", "/words"]),  # choices alone make no tag
+    ],
+)
+def test_a_valid_value_is_never_blamed(hint, document, fields):
+    assert [field for field, _, _ in faults(hint, document)] == fields
+
+
+@pytest.mark.parametrize(
+    ("hint", "text"),
+    [
+        (expression(), '{"op":"and","args":[' * 10 + "{}" + "]}" * 10),
+        (expression(op_last=True), '{"op":"or","args":[' * 10 + "{}" + "]}" * 10),
+        (COSTLY["smart"], chain(12, "1")),
+    ],
+    ids=["tag first", "tag last", "no tag"],
+)
+def test_few_of_a_deep_unions_thousands_of_errors_are_followed(hint, text, monkeypatch):
+    followed, follow = [], Place.follow
+    monkeypatch.setattr(Place, "follow", lambda *given: followed.append(1) or follow(*given))
+    assert len(faults(hint, text)) <= 2
+    assert len(followed) < 100

@@ -132,7 +132,6 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
             [("/b/1", "integer", "x")],
         ),
         (model(int, validation_alias=AliasPath("b", "c")), {}, [("/b", "object", None)]),
-        (model(int, ConfigDict(extra="forbid")), {"a": 1, "b": 2}, [("/b", "no such field", 2)]),
         (model(Json[list[int]]), {"a": '["x"]'}, [("/a", "integer", '["x"]')]),
         (Pet, {"kind": "cat", "lives": "x", "cat": {"lives": 1}}, [("/lives", "integer", "x")]),
         (Pet, {"kind": "cow"}, [("/kind", "one of: cat, dog", "cow")]),
@@ -532,3 +531,9 @@ def test_a_refusal_chains_nothing_and_frees_the_callers_locals_at_once(check):
         assert handler()() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("wrap", [lambda hint: hint, TypeAdapter])
+def test_a_model_that_is_built_late_reads_parsed_json_as_its_bytes(wrap):
+    late = model(datetime.date, ConfigDict(strict=True, defer_build=True))
+    assert validate(wrap(late), {"a": "2026-01-02"}).a.day == 2

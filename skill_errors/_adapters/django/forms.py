@@ -1,6 +1,7 @@
 """Violations from the errors of Django's forms and models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -8,10 +9,8 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.introspection import is_a
 from skill_errors._core.violation import Fixed, one_of
-from skill_errors._validation.document_errors import invalid
-from skill_errors._validation.expected import checked
+from skill_errors._validation.expected import MISSING_MESSAGE, checked
 from skill_errors._validation.field_errors import (
-    MISSING,
     Library,
     fits,
     limit_phrase,
@@ -38,7 +37,11 @@ _PRIVATE_CHOICES = (
 
 
 def validation_error(source: Any, data: Any = None) -> SkillValidationError:
-    """Turn a bound form's errors, or Django's `ValidationError`, into a `SkillValidationError`.
+    """Return the protocol's error for a bound form's errors, or for Django's `ValidationError`.
+
+    A bare `ValidationError` in a view is a crash. If yours always blame the caller, map them with
+    `SKILL_ERRORS = {"exceptions": {ValidationError: validation_error}}`. Choices that are rows of
+    the database are never listed.
 
     Args:
         source: A form that is not valid, or a `ValidationError`.
@@ -46,18 +49,22 @@ def validation_error(source: Any, data: Any = None) -> SkillValidationError:
     """
     if isinstance(source, ValidationError):
         errors = source.update_error_dict({})
-        return invalid(list_errors(_Form({}), None, data, _messages(errors)))
+        return list_errors(_Form({}), None, data, _messages(errors))
     names = {name: source.add_prefix(name) for name in source.fields}
     fields = {names[name]: field for name, field in source.fields.items()}
     document = {names[name]: source[name].data for name in names}
     errors = {names.get(name, name): listed for name, listed in source.errors.as_data().items()}
-    return invalid(list_errors(_Form(fields), source, document, _messages(errors)))
+    return list_errors(_Form(fields), source, document, _messages(errors))
 
 
 class CodedMessages(Library):
     """Messages that have a `code`. DRF gives its fields and codes the names that Django does."""
 
-    def words(self, field: Any, message: Any) -> tuple[str, str]:
+    @cached_property
+    def _accepted(self) -> Callable[[Any], str]:
+        return cache(_accepted)  # for one request, whose messages may each quote another value
+
+    def texts(self, field: Any, message: Any) -> tuple[str, str]:
         code, text = getattr(message, "code", None), str(message)
         templates = getattr(field, "error_messages", {})
         template = str(templates.get(code, ""))
@@ -69,11 +76,11 @@ class CodedMessages(Library):
         elif code in _TYPE_CODES or (
             code == "invalid" and (text == template or fits(text, template))
         ):
-            expected = _accepted(field)
+            expected = self._accepted(field)
         else:
-            expected = checked(_accepted(field))
+            expected = checked(self._accepted(field))
         if code == "required":
-            return expected, MISSING
+            return expected, MISSING_MESSAGE
         return expected, Fixed(text) if text == template else text
 
 
@@ -100,7 +107,7 @@ def _messages(errors: Mapping[str, list[ValidationError]]) -> dict[str, list[_Me
 
 def _message(error: ValidationError) -> _Message:
     message = _Message(error.messages[0])
-    message.code = "required" if error.code == "blank" else error.code  # a model's word for it
+    message.code = "required" if error.code == "blank" else error.code  # a model's code for it
     return message
 
 

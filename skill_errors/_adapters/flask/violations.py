@@ -10,26 +10,19 @@ from skill_errors._core.errors import SkillError, SkillValidationError, http_err
 from skill_errors._core.headers import pairs
 from skill_errors._core.introspection import frames_of, is_a
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.redaction import is_secret_name
+from skill_errors._core.redaction import SECRET_LOCATIONS, is_secret_name
 from skill_errors._core.violation import Fixed, Listing, one_of
+from skill_errors._validation import field_errors
 from skill_errors._validation.document_errors import invalid, json_fault, parser_error, unreadable
-from skill_errors._validation.expected import ANYTHING, ARRAY, PHRASES, checked
-from skill_errors._validation.field_errors import (
-    MISSING,
-    Key,
-    Library,
-    fits,
-    limit_phrase,
-    list_errors,
-    type_phrase,
-)
+from skill_errors._validation.expected import ANYTHING, ARRAY, MISSING_MESSAGE, PHRASES, checked
+from skill_errors._validation.field_errors import Key, Library, fits, list_errors, type_phrase
 from skill_errors._validation.locate import ABSENT, value_at
 from skill_errors._validation.report import Report
 from skill_errors._validation.shape import shape_of
 
 
 def validation_error(exc: Any, request: Any) -> SkillError | None:
-    """Make the error for bad input that an extension found, or give None for any other `exc`.
+    """Return the error for bad input that an extension found, or None for any other `exc`.
 
     It knows webargs, flask-smorest, APIFlask, flask-restx and Flask-RESTful.
     """
@@ -40,14 +33,11 @@ def validation_error(exc: Any, request: Any) -> SkillError | None:
         return _error("APIFlask", lambda: _from_apiflask(exc), exc.status_code, exc.headers)
     if not (isinstance(data, dict) and isinstance(getattr(exc, "code", None), int)):
         return None
+    headers = data.get("headers")
     if "messages" in data and (cause := getattr(exc, "exc", None)):
-        if "schema" in data:
-            headers = data.get("headers")
-            return _error(
-                "webargs", lambda: _from_webargs(data["schema"], cause), exc.code, headers
-            )
-        fault = json_fault(cause)
-        return unreadable(fault) if fault else None
+        if schema := data.get("schema"):
+            return _error("webargs", lambda: _from_webargs(schema, cause), exc.code, headers)
+        return unreadable(fault) if (fault := json_fault(cause)) else None
     for frame in frames_of(exc):
         module = frame.f_globals.get("__name__")
         if module in ("flask_restx.model", "flask_restx.reqparse", "flask_restful.reqparse"):
@@ -55,9 +45,9 @@ def validation_error(exc: Any, request: Any) -> SkillError | None:
     return None
 
 
-def _error(library: str, read: Callable[[], Listing], status: int, headers: Any) -> SkillError:
+def _error(library: str, read: Callable[[], SkillError], status: int, headers: Any) -> SkillError:
     try:
-        error: SkillError = invalid(read())
+        error = read()
     except (AttributeError, LookupError, TypeError, ValueError):
         warn_of_changed_internals(library, "its request errors list no violations")
         error = SkillValidationError()
@@ -68,33 +58,28 @@ def _error(library: str, read: Callable[[], Listing], status: int, headers: Any)
     return error
 
 
-def _from_webargs(schema: Any, failure: Any) -> Listing:
-    ((source, errors),) = failure.messages.items()
-    return list_schema_errors(schema, failure.data, errors, LOCATIONS.get(source))
-
-
-def _from_apiflask(exc: Any) -> Listing:
+def _from_apiflask(exc: Any) -> SkillError:
     failure = exc.__context__
     if not isinstance(failure, ValidationError):
         return _from_webargs(_variables(exc, "handle_error")["schema"], failure)
     variables = _variables(exc, "validate_input")
     shape = shape_of(variables["self"].model_class.__pydantic_core_schema__)
     listing = Listing()
-    report = Report(listing, shape, variables["data"], LOCATIONS.get(variables["location"]))
+    report = Report(listing, shape, variables["data"], _LOCATIONS.get(variables["location"]))
     report.add(failure.errors(include_url=False))
-    return listing
+    return invalid(listing)
 
 
-def _from_restx(exc: Any, request: Any) -> Listing:
+def _from_restx(exc: Any, request: Any) -> SkillError:
     errors = exc.data.get("errors") or exc.data["message"]  # Flask-RESTful has only the latter
     if variables := _variables(exc, "parse_args"):
-        return list_argument_errors(variables["self"].args, errors, request)
+        return _from_arguments(variables["self"].args, errors, request)
     variables = _variables(exc, "validate")
-    return list_model_errors(variables["self"], variables["data"], request.get_json(), errors)
+    return _from_model(variables["self"], variables["data"], request.get_json(), errors)
 
 
 def _variables(exc: Exception, function: str) -> Any:
-    """Give the variables of the innermost call of `function` that `exc` came out of.
+    """Return the variables of the innermost call of `function` that `exc` came out of.
 
     These extensions put no schema in their exceptions, and only the schema knows the secrets.
     """
@@ -105,12 +90,9 @@ def _variables(exc: Exception, function: str) -> Any:
 # The `in` of a violation, by the names that Flask and its extensions give to a request's parts.
 
 
-LOCATIONS = {
-    "args": "query",
-    "query": "query",
-    "querystring": "query",
-    "path": "path",
-    "view_args": "path",
+_LOCATIONS = {
+    **dict.fromkeys(("args", "query", "querystring"), "query"),
+    **dict.fromkeys(("path", "view_args"), "path"),
     "headers": "header",
     "cookies": "cookie",
 }
@@ -123,15 +105,14 @@ _FORMATS = {"Email": "string (email format)", "URL": PHRASES["url"]}
 _TEMPLATES = ("error", "message_min", "message_max", "message_all", "message_equal")
 
 
-def list_schema_errors(schema: Any, data: Any, errors: Any, location: str | None) -> Listing:
-    """List what `schema` found in `data`."""
-    library = _Marshmallow()
+def _from_webargs(schema: Any, failure: Any) -> SkillError:
+    ((source, errors),) = failure.messages.items()
+    library, data, location = _Marshmallow(), failure.data, _LOCATIONS.get(source)
     if isinstance(data, Mapping) and type(data) is not dict:  # a view of the query or the headers
         # Of the headers, we take only those that the schema names, and in its letter case.
-        names = library.fields(schema) if location in ("header", "cookie") else data
+        names = library.fields(schema) if location in SECRET_LOCATIONS else data
         data = {name: data[name] for name in names if name in data}
-    root = _Many(schema) if schema.many else schema
-    return list_errors(library, root, data, errors, location)
+    return list_errors(library, _Many(schema) if schema.many else schema, data, errors, location)
 
 
 class _Many(NamedTuple):
@@ -147,7 +128,7 @@ class _Marshmallow(Library):
         self._fields: dict[int, dict[str, Any]] = {}
 
     def fields(self, schema: Any) -> dict[str, Any]:
-        """Give a schema's fields by the names under which they are sent."""
+        """Return a schema's fields by the names under which they are sent."""
         if id(schema) not in self._fields:
             declared = getattr(schema, "load_fields", {}).items()
             self._fields[id(schema)] = {field.data_key or name: field for name, field in declared}
@@ -164,22 +145,26 @@ class _Marshmallow(Library):
         return schema if isinstance(key, int) else self.fields(schema).get(key)
 
     def members(self, field: Any, errors: Any) -> Iterable[tuple[Any, Any]]:
+        # A message may be a dict too, such as {"message": "City required", "code": 400}.
+        is_message = isinstance(errors.get("message"), str) and not self.child(field, "message")
+        if is_message or errors in getattr(field, "error_messages", {}).values():
+            return [("_schema", _text(errors))]
         return _entries(field, errors) if hasattr(field, "key_field") else errors.items()
 
     def is_password(self, field: Any) -> bool:
         marked = getattr(field, "metadata", {}).get("format") == "password"
         return marked or is_secret_name(getattr(field, "name", None))  # it may be sent as another
 
-    def words(self, field: Any, message: Any) -> tuple[str, str]:
+    def texts(self, field: Any, message: Any) -> tuple[str, str]:
         text = str(message)
         if field is None and text == "Unknown field.":
             return PHRASES["extra_forbidden"], Fixed(text)
-        templates = dict(getattr(field, "error_messages", {}))
+        templates = {key: _text(t) for key, t in getattr(field, "error_messages", {}).items()}
         if type(field) is _Many or hasattr(field, "nested"):
             schema = field.inner if type(field) is _Many else field.schema
             templates["schema"] = schema.error_messages["type"]
         if text == templates.pop("required", None):
-            return _accepted(field), MISSING
+            return _accepted(field), MISSING_MESSAGE
         templates.pop("validator_failed", None)
         if text in templates.values():
             return _accepted(field), Fixed(text)
@@ -192,8 +177,14 @@ class _Marshmallow(Library):
         return checked(_accepted(field)), text
 
 
+def _text(message: Any) -> Any:
+    if isinstance(message, dict):
+        return str(message.get("message") or " ".join(map(str, message.values())))
+    return message
+
+
 def _entries(field: Any, errors: Any) -> Iterator[tuple[Any, Any]]:
-    """A `Dict` field keeps the errors of each member under "key" and "value"."""
+    """Yield the errors of a `Dict` field's members, which it keeps under "key" and "value"."""
     for key, inner in errors.items():
         if isinstance(inner, dict) and inner.keys() <= {"key", "value"}:
             for part, found in inner.items():
@@ -217,7 +208,7 @@ def _accepted(field: Any) -> str:
 
 
 def _required_by(validator: Any) -> str:
-    """Say what one of marshmallow's own validators asks for. For any other, say nothing."""
+    """Return what one of marshmallow's own validators asks for, or "" for any other."""
     match type(validator).__name__:
         case "OneOf":
             return one_of(validator.choices)
@@ -234,7 +225,7 @@ def _required_by(validator: Any) -> str:
             limits = {"too_short": validator.min, "too_long": validator.max}
         case name:
             return _FORMATS.get(name, "")
-    return " and ".join(limit_phrase(kind, n) for kind, n in limits.items() if n is not None)
+    return " and ".join(field_errors.limit_phrase(k, n) for k, n in limits.items() if n is not None)
 
 
 # Violations from flask-restx's models, and from its request parser and Flask-RESTful's.
@@ -245,8 +236,8 @@ _EXPECTED = "Expected "
 _TYPES = ("str", "int", "float", "bool", "list", "dict")
 
 
-def list_model_errors(model: Any, data: Any, body: Any, errors: Mapping[str, str]) -> Listing:
-    """List what `model` found in `data`, which is the body or one of its items."""
+def _from_model(model: Any, data: Any, body: Any, errors: Mapping[str, str]) -> SkillError:
+    """Return the error for what `model` found in `data`, which is the body or one of its items."""
     nested: dict[Any, Any] = {}
     members = getattr(model, "resolved", ())
     for name, message in errors.items():
@@ -256,9 +247,9 @@ def list_model_errors(model: Any, data: Any, body: Any, errors: Mapping[str, str
             place = place.setdefault(key, {})
             value = value.get(key, ABSENT) if type(value) is dict else value_at(value, (key,))
         if value is ABSENT and name:
-            message = MISSING
+            message = MISSING_MESSAGE
         elif wrong_type := _WRONG_TYPE.search(message):
-            message = Fixed(_EXPECTED + wrong_type[1])  # the same words, less the caller's value
+            message = Fixed(_EXPECTED + wrong_type[1])  # the same text, less the caller's value
         place[""] = message
     if data is not body:
         index = next(index for index, item in enumerate(body) if item is data)
@@ -281,37 +272,35 @@ class _Models(Library):
     def is_password(self, field: Any) -> bool:
         return getattr(field, "__schema_format__", None) == "password"
 
-    def words(self, field: Any, message: Any) -> tuple[str, str]:
+    def texts(self, field: Any, message: Any) -> tuple[str, str]:
         choices = getattr(field, "enum", None)
         expected = one_of(choices() if callable(choices) else choices) if choices else None
-        if isinstance(message, Fixed) and message is not MISSING:
+        if isinstance(message, Fixed) and message is not MISSING_MESSAGE:
             return expected or message.removeprefix(_EXPECTED), message
-        if message is MISSING or expected:
+        if message is MISSING_MESSAGE or expected:
             return expected or type_phrase(field), message
         return checked(type_phrase(field)), message
 
 
-def list_argument_errors(arguments: Any, errors: Mapping[str, str], request: Any) -> Listing:
-    """List what a request parser found. Each of its arguments may come from another place."""
+def _from_arguments(arguments: Any, errors: Mapping[str, str], request: Any) -> SkillError:
+    """Return the error for what a request parser found. Each argument has its own location."""
     found = {argument.name: _find(argument, request) for argument in arguments}
-    listing = Listing(
-        [{name: value} for name, (_, value) in found.items()],
-        [value for location, value in found.values() if location in ("header", "cookie")],
-    )
+    listing = Listing([{name: value} for name, (_, value) in found.items()])
+    listing.include(secrets=[value for at, value in found.values() if at in SECRET_LOCATIONS])
     for argument in arguments:
         if argument.name in errors:
             location, value = found[argument.name]
             name = getattr(argument.type, "__name__", None)
             expected = PHRASES[name] if name in _TYPES else checked(ANYTHING)
             expected = one_of(argument.choices) if argument.choices else expected
-            message = MISSING if value is ABSENT else str(errors[argument.name])
+            message = MISSING_MESSAGE if value is ABSENT else str(errors[argument.name])
             actual = None if value is ABSENT else value
             listing.add((argument.name,), Fixed(expected), actual, message, location=location)
-    return listing
+    return invalid(listing)
 
 
 def _find(argument: Any, request: Any) -> tuple[str | None, Any]:
-    """Give the location of an argument, and its value."""
+    """Return the location of an argument, and its value."""
     named = [argument.location] if isinstance(argument.location, str) else argument.location
     sources = [s for name in named for s in (("args", "form") if name == "values" else (name,))]
     for source in sources:
@@ -319,7 +308,7 @@ def _find(argument: Any, request: Any) -> tuple[str | None, Any]:
         values: Any = request.get_json(silent=True) if in_json else getattr(request, source, None)
         if hasattr(values, "keys") and argument.name in values:
             sent = values.getlist(argument.name) if hasattr(values, "getlist") else ()
-            return LOCATIONS.get(source), sent if len(sent) > 1 else values[argument.name]
+            return _LOCATIONS.get(source), sent if len(sent) > 1 else values[argument.name]
     if "args" in sources and request.method in ("GET", "HEAD"):
         return "query", ABSENT
-    return LOCATIONS.get(sources[0]), ABSENT
+    return _LOCATIONS.get(sources[0]), ABSENT

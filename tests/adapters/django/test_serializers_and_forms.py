@@ -236,8 +236,8 @@ def test_rows_and_files_are_not_listed_as_choices(tmp_path):
 
 
 def test_a_long_key_is_not_repeated_and_violations_past_the_limit_are_only_counted(monkeypatch):
-    worded, words = [], CodedMessages.words
-    monkeypatch.setattr(CodedMessages, "words", lambda *a: worded.append(1) or words(*a))
+    made, texts = [], CodedMessages.texts
+    monkeypatch.setattr(CodedMessages, "texts", lambda *a: made.append(1) or texts(*a))
     items = serializers.ListField(child=serializers.ChoiceField(["a"]))
     body = {"x": {"k" * 400_000: list(range(5000))}}
 
@@ -247,7 +247,7 @@ def test_a_long_key_is_not_repeated_and_violations_past_the_limit_are_only_count
         )
 
     found = details(check, json=body)
-    assert (found["total"], found["violations"][0]["field"], len(worded)) == (5000, "/x", 1000)
+    assert (found["total"], found["violations"][0]["field"], len(made)) == (5000, "/x", 1000)
 
 
 def test_many_passwords_with_one_prefix_are_all_taken_out():

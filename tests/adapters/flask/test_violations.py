@@ -89,7 +89,7 @@ def test_pointers_lead_into_the_callers_document(build):
         ("/lines/1/itemCount", "integer", None),
         ("/lines/1/word", "string (see message)", "[redacted]"),
         ("/lines/2", "object", "x"),
-        ("/lines/3/a~1b", "no such field", 2),
+        ("/lines/3/a~1b", "no such field", "integer of 1 digit"),
         ("/sizes/long", "length of at most 3", "long"),
         ("/sizes/key/itemCount", "integer", None),
     ]
@@ -324,9 +324,9 @@ def test_a_member_may_be_called_value():
     assert brief(listed) == [("/x/value", "integer", "a")]
 
 
-def test_a_parameter_that_the_schema_does_not_know_is_shown():
+def test_a_parameter_that_the_schema_does_not_know_is_described():
     listed = violations(on_webargs({}, "query", unknown="raise"), "/x?a=b")
-    assert located(listed) == [("/a", "no such field", "b", "query")]
+    assert located(listed) == [("/a", "no such field", "string of 1 character", "query")]
     assert listed[0]["message"] == "Unknown field."
 
 
@@ -403,3 +403,37 @@ def test_a_restx_model_that_is_a_json_schema():
     app = flask.Flask(__name__)
     app.post("/x")(lambda: model.validate(flask.request.json))
     assert brief(violations(app, json={"n": "a"})) == [("/n", "integer", "a")]
+
+
+REFUSAL = {"message": "Not this", "code": 400}
+
+
+@pytest.mark.parametrize("texts", [REFUSAL, {"title": "Not", "detail": "this"}])
+@pytest.mark.parametrize(
+    ("body", "actual", "message"),
+    [
+        ({}, None, "Required field is missing"),
+        ({"city": None}, None, "Not this"),
+        ({"city": 5}, 5, "Not this"),
+        ({"city": {"message": 1}}, "object", "Not this"),
+    ],
+)
+def test_an_error_message_that_is_a_dict_is_one_violation(texts, body, actual, message):
+    messages = {"required": dict.fromkeys(texts, "Needed"), "null": texts, "invalid": texts}
+    city = fields.String(required=True, error_messages=messages)
+    assert violations(on_webargs({"city": city}, "json"), json=body) == [
+        {"field": "/city", "expected": "string", "actual": actual, "message": message}
+    ]
+
+
+def test_an_unknown_member_is_described_whatever_its_message():
+    class Login(Schema):
+        error_messages = {"unknown": REFUSAL}
+
+    (only,) = violations(on_webargs(Login(), "json"), json={"pasword": "hunter2!"})
+    assert (only["field"], only["actual"]) == ("/pasword", "string of 8 characters")
+
+
+def test_a_field_may_be_named_message():
+    listed = violations(on_webargs({"message": fields.String()}, "json"), json={"message": 1})
+    assert brief(listed) == [("/message", "string", 1)]
