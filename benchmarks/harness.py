@@ -3,10 +3,12 @@
 import asyncio
 import io
 import time
+import tracemalloc
 from dataclasses import dataclass
 
 LOOP = asyncio.new_event_loop()
 ROUND_SECONDS = 0.004
+RACE_SECONDS = 10  # a slow race stops after this long, with fewer rounds
 
 
 @dataclass
@@ -34,18 +36,32 @@ class Race:
     name: str
     contenders: dict
     targets: tuple[Target, ...] = ()
+    weigh: bool = False  # whether to compare memory too
 
     def run(self, rounds):
-        """Give each contender's best time, in microseconds."""
+        """Return each contender's best time, in microseconds."""
         counts = {}
         for name, repeat in self.contenders.items():
             repeat(3)
             counts[name] = max(1, int(ROUND_SECONDS / _seconds_each(repeat, 3)))
         best = dict.fromkeys(self.contenders, float("inf"))
+        stop = time.perf_counter() + RACE_SECONDS
         for _ in range(rounds):
             for name, repeat in self.contenders.items():
                 best[name] = min(best[name], _seconds_each(repeat, counts[name]) * 1e6)
+            if time.perf_counter() > stop:
+                break
         return best
+
+    def peaks(self):
+        """Return the most memory that each contender holds at once, in bytes."""
+        peaks = {}
+        for name, repeat in self.contenders.items():
+            tracemalloc.start()
+            repeat(1)
+            peaks[name] = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        return peaks
 
 
 def _seconds_each(repeat, count):

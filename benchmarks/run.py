@@ -10,7 +10,10 @@ import asgi_races
 import core_races
 import django_races
 import django_stream_races
+import large_input_races
 import wsgi_races
+
+FRAMEWORKS = (asgi_races, wsgi_races, django_races, django_stream_races)
 
 
 def main():
@@ -23,7 +26,7 @@ def main():
         logging.lastResort = logging.StreamHandler(nowhere)  # records are still formatted
         print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
         print("| Work | Ours, µs | Others, µs (ours as a multiple) |\n|---|---|---|")
-        for module in (asgi_races, wsgi_races, django_races, django_stream_races, core_races):
+        for module in (*FRAMEWORKS, core_races, large_input_races):
             for race in module.races():
                 if re.search(arguments.only, race.name):
                     verdicts += report(race, race.run(arguments.rounds))
@@ -34,9 +37,13 @@ def report(race, times):
     ours = times["ours"]
     others = [f"{name} {_time(t)} ({ours / t:.2f})" for name, t in times.items() if name != "ours"]
     print(f"| {race.name} | {_time(ours)} | {', '.join(others)} |", flush=True)
+    results = {race.name: times}
+    if race.weigh and race.targets:
+        results[f"{race.name}, in memory"] = race.peaks()
     return [
-        f"| {race.name} | {target} | {target.ratio(times):.3f} | {target.at_most:.2f} | "
-        f"{'yes' if target.ratio(times) <= target.at_most else 'no'} |"
+        f"| {name} | {target} | {target.ratio(result):.3f} | {target.at_most:.2f} | "
+        f"{'yes' if target.ratio(result) <= target.at_most else 'no'} |"
+        for name, result in results.items()
         for target in race.targets
     ]
 
