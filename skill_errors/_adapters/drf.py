@@ -20,8 +20,7 @@ from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.redaction import is_secret_name
 from skill_errors._validation.document_errors import json_fault, unreadable
 from skill_errors._validation.field_errors import list_errors
-from skill_errors._validation.locate import value_at
-from skill_errors._validation.shape import Path
+from skill_errors._validation.shape import Path, value_at
 
 from .django import responses
 

@@ -10,9 +10,8 @@ from skill_errors._core.introspection import frames_of
 from skill_errors._core.violation import Fixed, Listing
 
 from .expected import MISSING
-from .locate import ABSENT, guess_path
 from .report import Error, Report
-from .shape import Path, Shape
+from .shape import ABSENT, Path, Shape, guess_path
 
 MAX_FETCHED = 50_000
 PARAMETER_LOCATIONS = ("query", "path", "header", "cookie")

@@ -19,8 +19,7 @@ from skill_errors._core.violation import MAX_TEXT, Fixed, Listing, escape
 
 from .document_errors import invalid
 from .expected import ANYTHING, MISSING_MESSAGE, PHRASES, checked
-from .locate import ABSENT
-from .shape import Path
+from .shape import ABSENT, Path
 
 _HERE = object()  # in place of a key, for errors that lead no further
 _SCALARS = (str, int, float)

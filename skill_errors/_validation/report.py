@@ -3,7 +3,9 @@
 from ast import literal_eval
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from enum import IntEnum
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from pydantic_core import ValidationError
@@ -12,11 +14,11 @@ from skill_errors._core.redaction import SECRET_LOCATIONS, search
 from skill_errors._core.violation import MAX_LISTED, MAX_TEXT, Choices, Fixed, Listing, one_of
 
 from . import expected as phrases
-from .expected import MESSAGES, MISSING, NO_SUCH_FIELD, PHRASES, TAG_ERRORS, either
-from .locate import ABSENT, BAD_TAG, Found, Place, of_chosen_branches, secrets_in, value_at
-from .shape import Path, Shape
+from .expected import CHOICES, MESSAGES, MISSING, NO_SUCH_FIELD, PHRASES, TAG_ERRORS, either
+from .shape import ABSENT, Branch, Path, Place, Shape, ends, secrets_in, value_at
 
 Error = Mapping[str, Any]
+Found = tuple[Place, Error]
 Texts = tuple[str, str]  # `expected` and `message`
 
 _UNKNOWN_KIND = Fixed("The kind of this value is not recognised")
@@ -136,11 +138,11 @@ class Report:
 
     @cached_property
     def _bad_tags(self) -> set[Path]:
-        return {tuple(e["loc"][self._skip :]) for e in self._errors if e["type"] in BAD_TAG}
+        return {tuple(e["loc"][self._skip :]) for e in self._errors if e["type"] in _BAD_TAG}
 
     def _list_waiting(self) -> None:
         by_place: dict[tuple[Path, bool], list[Found]] = {}
-        for place, error in of_chosen_branches(self._waiting):
+        for place, error in _of_chosen_branches(self._waiting):
             path = place.path
             if error["type"] in TAG_ERRORS and place.shape.tag:
                 path += place.shape.tag[-1]  # to merge with other branches' errors at the tag
@@ -201,6 +203,81 @@ class Report:
         return set(search(list(secrets_in(self._shape, self._document)))[0])
 
 
+# Which of a union's branches to report.
+#
+# pydantic reports every branch, but the caller meant one. The JSON type of the value shows which,
+# and so does a member that is a `Literal` in each branch.
+
+
+_BAD_TAG = (*CHOICES, *MISSING)  # the types of error that a `Literal` tag can have
+_MISMATCHES = (*CHOICES, "none_required", "is_instance_of")
+
+
+class _Fit(IntEnum):
+    """How near a branch came to taking the value."""
+
+    WRONG_TYPE = 0
+    UNRELATED = 1  # the value has a tag, and nothing that belongs to this branch without one
+    WRONG_TAG = 2
+    DEFAULT_TAG = 3
+    POSSIBLE = 4
+    RIGHT_TAG = 5
+
+
+def _of_chosen_branches(found: list[Found], level: int = 0) -> list[Found]:
+    """Return the errors of the branches that fit best. `level` counts the unions around these."""
+    kept: list[Found] = []
+    for union, errors in groupby(found, lambda each: _union_at(each[0], level)):
+        if union is None:
+            kept += errors
+            continue
+        by_label = groupby(errors, lambda each: each[0].branches[level].loc[-1])
+        # The inner unions go first: a branch that was not chosen says nothing of the outer one.
+        judged = [_judge(_of_chosen_branches(list(own), level + 1), level) for _, own in by_label]
+        best = max(fit for fit, _ in judged)
+        kept += (each for fit, own in judged if fit == best for each in own)
+    return kept
+
+
+def _union_at(place: Place, level: int) -> Path | None:
+    return place.branches[level].loc[:-1] if level < len(place.branches) else None
+
+
+def _judge(errors: list[Found], level: int) -> tuple[_Fit, list[Found]]:
+    """Return how well one branch fits. If its tag is wrong, its other errors do not matter."""
+    branch = errors[0][0].branches[level]
+    if at_tag := [each for each in errors if _is_at_tag(branch, *each)]:
+        return _Fit.WRONG_TAG, at_tag
+    if all(_is_wrong_type(branch, *each) for each in errors):
+        return _Fit.WRONG_TYPE, errors
+    return _fit_by_tag(branch), errors
+
+
+def _is_at_tag(branch: Branch, place: Place, error: Error) -> bool:
+    tag, beneath = branch.union.literal_tag, place.path[branch.depth :]
+    kinds = TAG_ERRORS if not beneath else _BAD_TAG if beneath == (tag,) else ()
+    return tag is not None and error["type"] in kinds
+
+
+def _is_wrong_type(branch: Branch, place: Place, error: Error) -> bool:
+    # A scalar fails every branch at one place, and those errors merge.
+    is_mismatch = error["type"].endswith("_type") or error["type"] in _MISMATCHES
+    return is_mismatch and len(place.path) == branch.depth and isinstance(place.value, dict | list)
+
+
+def _fit_by_tag(branch: Branch) -> _Fit:
+    """Return the fit of a branch that has no error at the tag, perhaps because it has no tag."""
+    tag, own = branch.union.literal_tag, ends(branch.shape)
+    if tag is None or not isinstance(branch.value, Mapping):
+        return _Fit.POSSIBLE
+    if all(end.choices(tag) for end in own):
+        return _Fit.RIGHT_TAG if tag in branch.value else _Fit.DEFAULT_TAG
+    names = {name for end in own for name in end.members}
+    shared = {name for end in ends(branch.union) if end.choices(tag) for name in end.members}
+    is_related = not names or tag in names or any(name in branch.value for name in names - shared)
+    return _Fit.POSSIBLE if is_related or tag not in branch.value else _Fit.UNRELATED
+
+
 # The `expected` and `message` of one error. Each is `Fixed` unless a validator may have written it.
 
 
@@ -213,7 +290,7 @@ def _texts(place: Place, error: Error) -> Texts:
         return _fixed(shape.expected), Fixed(wrong_parent or phrases.MISSING_MESSAGE)
     if not _is_stock(error):
         return _validators_texts(shape, error)
-    if kind in phrases.CHOICES:
+    if kind in CHOICES:
         known = isinstance(shape.expected, Choices)
         return shape.expected if known else _choices(context), phrases.CHOICE_MESSAGE
     whole = {name: int(n) for name, n in context.items() if type(n) is float and n.is_integer()}
@@ -246,7 +323,7 @@ def _fixed(phrase: str) -> Fixed:
 def _is_stock(error: Error) -> bool:
     """Return whether pydantic wrote the message. A validator may claim any type of error."""
     kind = error["type"]
-    if kind in TAG_ERRORS or not (kind in PHRASES or kind in phrases.CHOICES):
+    if kind in TAG_ERRORS or not (kind in PHRASES or kind in CHOICES):
         return False
     twin: Any = {"type": kind, "input": None, "ctx": error.get("ctx") or {}}
     modes: Any = ("python", "json")

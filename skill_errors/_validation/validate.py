@@ -15,8 +15,7 @@ from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.version import VERSION, check_version
 
 from .document_errors import from_pydantic, refused_whole, too_many, unparsed, without_values
-from .locate import ABSENT, value_at
-from .shape import Shape, shape_of
+from .shape import ABSENT, Shape, shape_of, value_at
 
 if TYPE_CHECKING:
     from skill_errors._core.descriptor import Descriptor

@@ -16,9 +16,8 @@ from skill_errors._validation import field_errors
 from skill_errors._validation.document_errors import invalid, json_fault, parser_error, unreadable
 from skill_errors._validation.expected import ANYTHING, ARRAY, MISSING_MESSAGE, PHRASES, checked
 from skill_errors._validation.field_errors import Key, Library, fits, list_errors, type_phrase
-from skill_errors._validation.locate import ABSENT, value_at
 from skill_errors._validation.report import Report
-from skill_errors._validation.shape import shape_of
+from skill_errors._validation.shape import ABSENT, shape_of, value_at
 
 
 def validation_error(exc: Any, request: Any) -> SkillError | None:
