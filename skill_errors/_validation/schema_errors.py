@@ -19,7 +19,6 @@ Texts = tuple[Fixed, Fixed]  # `expected` and `message`
 _SLICE = 200  # items of an array that are checked at once
 _SURROGATE = re.compile("[\ud800-\udfff]")  # jsonschema-rs fails any check that reads one
 _BRACKETS = {"[]": "array", "{}": "object"}
-_UNKNOWN = PHRASES["extra_forbidden"]
 
 
 def refusal(checker: Checker, inputs: Any) -> SkillValidationError:
@@ -38,7 +37,7 @@ def refusal(checker: Checker, inputs: Any) -> SkillValidationError:
         if ends in _BRACKETS and _BRACKETS[ends] in expected.split(" or "):
             message = Fixed(f"Input should be an {_BRACKETS[ends]}, not its JSON in a string")
         secret = secret or not checker.secret_names.isdisjoint(path)
-        listing.add(path, expected, value, message, secret=secret)
+        listing.add(path, expected, value, message, secret=secret, unknown=_UNKNOWN[0] in messages)
     return invalid(listing)
 
 
@@ -58,6 +57,8 @@ class _Search:
     def explain(self, node: Node, value: Any, path: Path, secret: bool) -> None:
         """Record the faults of a value that `node` does not accept."""
         found, secret = self._found, secret or node.secret
+        if node.keywords.get("enum") == []:  # the schema `false`
+            return self._add(path, value, secret, _UNKNOWN)
         if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
             return self._add(path, value, secret, _expecting(PHRASES["string_unicode"]))
         for keyword in node.assertions:  # if one stands alone, it is known to fail
@@ -224,6 +225,7 @@ _PHRASES = {
     "not": "value that does not match the `not` schema",
     "oneOf": "value that matches only one of the `oneOf` schemas",
 }
+_UNKNOWN = Fixed(PHRASES["extra_forbidden"]), Fixed("Extra inputs are not permitted")
 _NO_MATCH = Fixed("valid value"), Fixed("The value does not match its schema")
 
 
@@ -234,8 +236,6 @@ def _expecting(phrase: str, message: str | None = None) -> Texts:
 
 
 def _for_keyword(node: Node, keyword: str) -> Texts:
-    if node.keywords.get("enum") == []:  # the schema `false`
-        return _expecting(_UNKNOWN, "Extra inputs are not permitted")
     if keyword in ("const", "enum"):
         return _for_choices([node], sent=True)
     if keyword == "contains":

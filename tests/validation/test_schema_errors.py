@@ -45,7 +45,7 @@ CASES = [
         "array",
         {"prefixItems": [INTEGER], "items": False},
         ("a", 2),
-        [("/0", "integer", "a"), ("/1", "no such field", 2)],
+        [("/0", "integer", "a"), ("/1", "no such field", "integer of 1 digit")],
     ),
     ("array", {"prefixItems": [INTEGER]}, ["a", "b"], [("/0", "integer", "a")]),
     ("array", {"unevaluatedItems": False}, [1], [("", "valid value", "array")]),
@@ -58,13 +58,13 @@ CASES = [
             "additionalProperties": False,
         },
         {"a/b": 1, "n~": "a", "z": 1},
-        [("/n~0", "integer", "a"), ("/z", "no such field", 1)],
+        [("/n~0", "integer", "a"), ("/z", "no such field", "integer of 1 digit")],
     ),
     (
         "object",
         {"allOf": [{"properties": {"a": INTEGER}}], "unevaluatedProperties": False},
         {"a": "x", "b": 1},
-        [("/b", "no such field", 1), ("/a", "integer", "x")],
+        [("/b", "no such field", "integer of 1 digit"), ("/a", "integer", "x")],
     ),
     (
         "object",
@@ -403,3 +403,29 @@ def test_a_large_valid_value_is_not_walked_item_by_item(monkeypatch):
     schema = {"properties": {"ids": {"items": INTEGER, "maxItems": 1}, "n": INTEGER}}
     assert len(faults("object", schema, {"ids": list(range(50_000)), "n": "a"})) == 2
     assert len(asked) < 500
+
+
+CLOSED = {"additionalProperties": False}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        CLOSED,
+        {"unevaluatedProperties": False},
+        {"additionalProperties": {"not": {}}},
+        {"additionalProperties": {"$ref": "#/$defs/no"}, "$defs": {"no": False}},
+        {"anyOf": [{"properties": {"pasword": {"type": "null"}}}, CLOSED]},
+    ],
+)
+@pytest.mark.parametrize(
+    ("value", "actual"), [("hunter2!", "string of 8 characters"), (1234, "integer of 4 digits")]
+)
+def test_the_value_of_an_unknown_member_is_only_described(schema, value, actual):
+    assert [shown for *_, shown in faults("object", schema, {"pasword": value})] == [actual]
+
+
+def test_an_unknown_member_is_described_even_if_it_is_not_valid_unicode():
+    assert faults("object", CLOSED, {"a": "b\ud83d"}) == [
+        ("/a", "no such field", "string of 2 characters")
+    ]
