@@ -54,8 +54,7 @@ def _invalid(exc: exceptions.APIException, request: Any) -> SkillError | None:
     invalid = validation_error(exc.detail, request)
     if exc.status_code == exceptions.ValidationError.status_code:
         return invalid
-    error = http_error(exc.status_code)
-    if error:
+    if error := http_error(exc.status_code):
         error.details = invalid.details
     return error
 
@@ -99,15 +98,14 @@ def validation_error(detail: Any, request: Any) -> SkillError:
 
     A password box makes a field secret, but `write_only` does not.
     """
-    serializer = getattr(detail, "serializer", None)
-    library = _Serializers()
+    serializer, library = getattr(detail, "serializer", None), _Serializers()
+    document = getattr(serializer, "initial_data", None)
     if request is None:  # it was raised in a worker
-        return list_errors(library, serializer, getattr(serializer, "initial_data", None), detail)
+        return list_errors(library, serializer, document, detail)
     if serializer is None:  # raised by hand, or by django-filter
         in_query = _blames_query(detail, request)
         document = request.query_params if in_query else _body(request)
     else:
-        document = getattr(serializer, "initial_data", None)
         in_query = _is_query(document, request)
     library.rename = renamer(request, in_query)
     location = "query" if in_query else None
@@ -121,9 +119,7 @@ class _Serializers(CodedMessages):
         self.whole = (api_settings.NON_FIELD_ERRORS_KEY, NON_FIELD_ERRORS)
 
     def child(self, field: Any, key: Any) -> Any:
-        if hasattr(field, "child"):
-            return field.child
-        return getattr(field, "fields", {}).get(key)
+        return field.child if hasattr(field, "child") else getattr(field, "fields", {}).get(key)
 
     def is_password(self, field: Any) -> bool:
         marked = getattr(field, "style", {}).get("input_type") == "password"
@@ -150,17 +146,13 @@ def _blames_query(detail: Any, request: Any) -> bool:
 def _is_query(document: Any, request: Any) -> bool:
     """Return whether a serializer was given the query, or a copy of some of it."""
     query = request.query_params
-    if document is query:
-        return True
-    if not isinstance(document, Mapping):
-        return False
+    if document is query or not isinstance(document, Mapping):
+        return document is query
     if request.method in _WITHOUT_BODY:
         copied = not document or any(name in query for name in document)
     else:
-        copied = bool(document) and all(
-            name in query and document[name] in (query[name], query.getlist(name))
-            for name in document
-        )
+        same = (k in query and v in (query[k], query.getlist(k)) for k, v in document.items())
+        copied = bool(document) and all(same)
     return copied and document is not _body(request)
 
 

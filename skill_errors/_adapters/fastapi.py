@@ -1,6 +1,7 @@
 """FastAPI's request validation: the schema and the document behind each of its errors."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import FormData
@@ -18,12 +19,7 @@ from skill_errors._validation.shape import Shape, shape_of
 from .asgi import Scope
 
 _FILE = {"expected": "file"}
-_RECEIVED = {
-    "query": "query_params",
-    "path": "path_params",
-    "header": "headers",
-    "cookie": "cookies",
-}
+_NOT_JSON = "Send the body as JSON, with Content-Type: application/json"
 
 
 def validation_error(exc: Any, scope: Scope) -> SkillError:
@@ -46,7 +42,8 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
         else:
             # A dependency that is used twice reports its errors twice.
             own = list({(error["loc"], error["type"]): error for error in own}.values())
-            document = _document(getattr(HTTPConnection(scope), _RECEIVED[source]), own)
+            attribute = f"{source}_params" if source in ("query", "path") else f"{source}s"
+            document = _document(getattr(HTTPConnection(scope), attribute), own)
             Report(listing, shape or Shape(), document, source, secret=not shape).add(own, 1)
     return document_errors.invalid(listing)
 
@@ -60,9 +57,7 @@ def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: 
             return
         body = {}
     elif isinstance(body, bytes) and not (shape and shape.phrase == "string"):
-        document_errors.add_unreadable(
-            listing, "Send the body as JSON, with Content-Type: application/json"
-        )
+        document_errors.add_unreadable(listing, _NOT_JSON)
         return
     Report(listing, shape or Shape(), body, secret=not shape).add(errors, 1)
 
@@ -74,29 +69,22 @@ def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
         if len(error["loc"]) > 1 and error["type"] not in MISSING:
             name, *rest = error["loc"][1:]
             is_list = isinstance(error["input"], list) or any(type(step) is int for step in rest)
-            if is_list and hasattr(received, "getlist"):
-                if not isinstance(document.get(name), list):
-                    document[name] = received.getlist(name)
-            else:
+            if not (is_list and hasattr(received, "getlist")):
                 document[name] = received.get(name, error["input"])
+            elif not isinstance(document.get(name), list):
+                document[name] = received.getlist(name)
     return document
 
 
 def _shape(scope: Scope, source: str, errors: list[Error]) -> Shape | None:
     """Return the schema of one part of the request. Without it, we cannot tell what is secret."""
-    try:
+    with suppress(AttributeError, KeyError, TypeError):
         shape = _routes_shape(scope, source)
-    except (AttributeError, KeyError, TypeError):
-        shape = None
-    if shape and (source == "body" or _knows_every_parameter(shape, errors)):
-        return shape
+        blamed = (name for e in errors if e["type"] != "extra_forbidden" for name in e["loc"][1:2])
+        if source == "body" or shape.names.issuperset(blamed):
+            return shape
     warn_of_changed_internals("FastAPI", "its request errors show no values")
     return None
-
-
-def _knows_every_parameter(shape: Shape, errors: list[Error]) -> bool:
-    known = shape.names
-    return all(e["type"] == "extra_forbidden" or known.issuperset(e["loc"][1:2]) for e in errors)
 
 
 def _routes_shape(scope: Scope, source: str) -> Shape:

@@ -39,7 +39,7 @@ def hook(api: NinjaAPI, options: Options) -> None:
     _add_handlers(api, responder)
     ninjas_on_exception, ninjas_temporal_response = api.on_exception, api.create_temporal_response
 
-    # The middleware answers crashes and failed streams. These two tell it of our options.
+    # The middleware answers crashes and failed streams. These two pass our options to it.
     def create_temporal_response(request: HttpRequest) -> HttpResponse:
         setattr(request, API_RESPONDER, responder)
         return ninjas_temporal_response(request)
@@ -105,10 +105,7 @@ def _path_of(api: NinjaAPI, options: Options, request: HttpRequest) -> str:
 # What Ninja's exceptions mean.
 
 
-_STOCK_TEXTS = [
-    exc.message
-    for exc in (errors.AuthenticationError(), errors.AuthorizationError(), errors.Throttled(None))
-]
+_STOCK = (errors.AuthenticationError(), errors.AuthorizationError(), errors.Throttled(None))
 _UNPARSED = "Cannot parse request body"
 
 
@@ -120,9 +117,8 @@ def translate(api: NinjaAPI, exc: Exception, request: Any) -> SkillError | None:
         return responses.translate(exc, request)
     if exc.__cause__ and str(exc.message).startswith(_UNPARSED):
         # Under DEBUG the message holds the exception's text.
-        return document_errors.unreadable(
-            document_errors.json_fault(exc.__cause__) or "the body cannot be parsed"
-        )
+        fault = document_errors.json_fault(exc.__cause__)
+        return document_errors.unreadable(fault or "the body cannot be parsed")
     return from_http_error(exc, challenges(request) if exc.status_code == 401 else [])
 
 
@@ -131,7 +127,7 @@ def from_http_error(exc: errors.HttpError, ways_to_authenticate: list[str]) -> S
     headers = [("WWW-Authenticate", way) for way in ways_to_authenticate]
     if (wait := getattr(exc, "wait", None)) is not None:
         headers.append(("Retry-After", str(math.ceil(wait))))
-    message = None if exc.message in _STOCK_TEXTS else exc.message
+    message = None if exc.message in (stock.message for stock in _STOCK) else exc.message
     return http_error(exc.status_code, message, headers)
 
 
@@ -173,9 +169,8 @@ class RequestError(errors.ValidationError):
 def validation_error(exc: errors.ValidationError, api: NinjaAPI, request: Any) -> SkillError:
     """Return the error for Ninja's ValidationError."""
     if not isinstance(exc, RequestError):
-        return document_errors.listed_by_hand(
-            exc.errors if isinstance(exc.errors, list) else [exc.errors]
-        )
+        given = exc.errors if isinstance(exc.errors, list) else [exc.errors]
+        return document_errors.listed_by_hand(given)
     listing = Listing()
     try:
         failures = [(c.model, c.pydantic_validation_error) for c in exc.contexts]
@@ -217,5 +212,4 @@ def _shape(model: Any) -> Shape:
             for member, *_ in model._skill_errors_shape.members.values():
                 if member.shape.expected == ANYTHING:
                     member.shape.phrase = "file"
-    shape: Shape = model._skill_errors_shape
-    return shape
+    return model._skill_errors_shape  # type: ignore[no-any-return]

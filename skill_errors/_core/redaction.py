@@ -21,7 +21,6 @@ SECRET_LOCATIONS = ("header", "cookie")
 
 # Secret names.
 
-_MAX_NAME = 1000
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[^A-Za-z]+")
 _SECRET_NAME = re.compile(
     r"""
@@ -57,7 +56,7 @@ def is_secret_name(name: object) -> bool:
     """Return True for names such as `accessToken` and `X-Api-Key`, but not for `token_url`."""
     if not isinstance(name, str):
         return False
-    if len(name) > _MAX_NAME:
+    if len(name) > 1000:
         return True  # not worth searching, nor keeping in the cache
     # An object may have thousands of ids as its keys, such as `user-17` or a UUID.
     is_id = len(name) > 15 and not name.strip("0123456789abcdef-")
@@ -74,7 +73,6 @@ def _is_secret_name(name: str) -> bool:
 
 _MAX_LENGTH = 100
 _SHORTEST_CARD = 14
-_SHORTEST_TOKEN = 16
 _MAX_NOISE = 9  # a model's name has a few odd characters, such as "70B" and "GPTQ"
 _LARGE = 10 ** (_SHORTEST_CARD - 1)
 _ARRAYS = (list, tuple, set, frozenset)
@@ -84,8 +82,8 @@ _TEXT_LIKE = ("datetime", "decimal", "uuid")  # the modules of types that JSON w
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?(Z|[+-][\d:]{2,5})?")
 # A compact timestamp has 14 digits too, but only a card's start with 3.
 _MANY_DIGITS = re.compile(r"(?:\D*+\d){15}|\D*+3(?:\D*+\d){13}")
-_LONG_RUN = re.compile(rf"[!-~]{{{_SHORTEST_TOKEN},}}")
-_ALPHANUMERIC = re.compile(r"[A-Za-z0-9]+")
+_LONG_RUN = re.compile(r"[!-~]{16,}")  # as long as the shortest token
+# A number, a short abbreviation, or words in any letter case that could be spoken.
 _READABLE = re.compile(
     r"""
       [0-9]+ | [a-z]{1,4} | https
@@ -97,7 +95,7 @@ _READABLE = re.compile(
     """,
     re.VERBOSE,
 )
-# It starts at the space, as a search for one character is far quicker than one for several names.
+# The credential in `Bearer x`, or in `Basic x` unless that is prose. A space is quick to find.
 _AFTER_SCHEME = re.compile(
     r"""
     [ ] (?: (?<=(?i:bearer)[ ]) | (?<=(?i:basic|token)[ ]) (?!(?:[A-Z]?[a-z]+|[A-Z]+|\d+)\b) )
@@ -132,7 +130,7 @@ def _looks_generated(text: str, share: float) -> bool:
 
 def _noise(text: str) -> list[re.Match[str]]:
     """Return the runs of letters and digits in `text` that are neither words nor numbers."""
-    return [part for part in _ALPHANUMERIC.finditer(text) if not _READABLE.fullmatch(part[0])]
+    return [run for run in re.finditer("[A-Za-z0-9]+", text) if not _READABLE.fullmatch(run[0])]
 
 
 def shown(value: Any) -> Any:
@@ -222,14 +220,13 @@ def scrub(
     """
     strings, named = search(sent, numbers=False)  # a long number is found by its form
     private, below = search([*hidden, *secrets, *named])
-    own = chain(*(v if isinstance(v, _ARRAYS) else [v] for v in (*secrets, *named, *below)))
-    short = search([v for v in own if not isinstance(v, Mapping)])[0]
-    values = _quotable(strings, "\0".join(texts)) + private + _parts(private)
-    values += _NEVER_ESCAPED.findall("\0".join(value[:_SEARCHED] for value in private))
-    quotes = _Quotes(values, short)
-    return {
-        text: _without(text, [*quotes.find(text), *_credentials(text)], limit) for text in texts
-    }
+    private = list({value[:_SEARCHED] for value in private})
+    # The items of an array share its name, but the members of an object have their own.
+    own = {id(v): v if isinstance(v, _ARRAYS) else [v] for v in (*secrets, *named, *below)}
+    short = search([value for value in chain(*own.values()) if not isinstance(value, Mapping)])[0]
+    parts = _parts(private) + _NEVER_ESCAPED.findall("\0".join(private))
+    quotes = _Quotes(_quotable(strings, "\0".join(texts)) + private + parts, short)
+    return {text: _without(text, chain(quotes.find(text), _forms(text)), limit) for text in texts}
 
 
 def search(level: list[Any], numbers: bool = True) -> tuple[list[str], list[Any]]:
@@ -268,11 +265,11 @@ def search(level: list[Any], numbers: bool = True) -> tuple[list[str], list[Any]
 
 
 def _quotable(strings: list[str], said: str) -> list[str]:
-    """Return the strings that are not plain, and their parts, less many that `said` lacks."""
+    """Return the strings that are not plain, and their parts, if the text `said` may quote them."""
     long = [value[:_SEARCHED] for value in strings if len(value) > _MAX_LENGTH]
     parts = _parts([value[:_SEARCHED] for value in strings] if long else strings)
     if len(strings) > _MANY and not (_SUSPECT.search(said) or _noise(said)):
-        strings = long  # any other would have put something but words and numbers in the text
+        strings = long  # a text of ordinary words cannot quote a short credential
     if len(strings) + len(parts) > len(said) // _HEAD:  # indexing the text is the quicker way
         said = _fold(said)
         heads = {said[start : start + _HEAD] for start in range(len(said))}
@@ -283,6 +280,7 @@ def _quotable(strings: list[str], said: str) -> list[str]:
 
 
 def _parts(strings: list[str]) -> list[str]:
+    """Return the passwords, tokens, queries and settings inside `strings`."""
     joined = "\0".join(strings)
     return [part for mark, pattern in _PARTS if mark in joined for part in pattern.findall(joined)]
 
@@ -332,11 +330,12 @@ def _shared(a: str, b: str) -> int:
 
 
 def _fold(text: str) -> str:
-    # Positions must hold, and these are the letters whose lower case is longer or varies.
+    """Return `text` in lower case, with each character still at its position."""
     return text.replace("İ", "i").lower().replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
 
 
-def _without(text: str, spans: list[Span], limit: int) -> str:
+def _without(text: str, spans: Iterator[Span], limit: int) -> str:
+    """Return the first `limit` characters of `text`, with each span redacted."""
     kept, end = "", 0
     for start, stop in sorted(span for span in spans if span[0] < limit):
         if start > end or not kept:
@@ -347,7 +346,9 @@ def _without(text: str, spans: list[Span], limit: int) -> str:
 
 # Credentials that a message holds, whether or not the caller sent them.
 
+# A quick test, which every form below passes.
 _SUSPECT = re.compile(r"""[=@{]|["']:|\d{4}|\S{16}|(?i:bearer|basic|token)""")
+# UUIDs, network addresses and timestamps, which validators give as examples.
 _EXAMPLE = re.compile(
     rf"(?i)\b([\da-f]{{8}}(-[\da-f]{{4}}){{4}}[\da-f]{{8}}|([\da-f]{{0,4}}:){{3,7}}[\da-f]{{1,4}}"
     rf"|{_TIMESTAMP.pattern})\b|mailto:"
@@ -362,20 +363,18 @@ _CONNECTION_STRING = re.compile(
     re.VERBOSE,
 )
 _SETTING = re.compile(r"""(?<![\w-])([\w-]+)(?:=|["']: ?)(?=("[^"]*"|'[^']*'|[^\s=]\S{0,500}))""")
-_CARD_NUMBER = re.compile(
-    r"(?<![\d.])(\d{4}([ -]?\d){11,}|3\d{3}([ -]?\d){10}|\d\.\d{12,}e\+\d+)(\.0\b)?"
-)
+_CARD = re.compile(r"(?<![\d.])(\d{4}([ -]?\d){11,}|3\d{3}([ -]?\d){10}|\d\.\d{12,}e\+\d+)(\.0\b)?")
 
 
-def _credentials(text: str) -> Iterator[Span]:
-    """Yield the spans of tokens, connection strings and card numbers."""
+def _forms(text: str) -> Iterator[Span]:
+    """Yield the spans that have the form of a token, a connection string or a card number."""
     if not _SUSPECT.search(text):
         return
     yield from (match.span(2) for match in _SETTING.finditer(text) if is_secret_name(match[1]))
     tokens = (match for match in _AFTER_SCHEME.finditer(text) if len(match[1]) >= _SHORTEST_START)
     yield from (match.span(1) for match in tokens if _noise(match[1]))
     text = _EXAMPLE.sub(lambda match: "." * len(match[0]), text)
-    yield from (match.span() for match in _CARD_NUMBER.finditer(text))
+    yield from (match.span() for match in _CARD.finditer(text))
     for match in re.finditer(r"\S+", text):
         word = match[0].strip(_PUNCTUATION)
         is_prose = len(word) < 20 and word.isalpha() and re.search("[a-z]{5}", word)

@@ -1,11 +1,13 @@
-"""Violations: how they are listed, read and printed."""
+"""Violations: how they are listed, read and printed.
+
+To *scrub* a text is to remove the caller's secrets from it, as `redaction.scrub` does.
+"""
 
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from itertools import chain
 from typing import Any
 
 from .redaction import REDACTED, SECRET_LOCATIONS, described, is_secret_name, scrub, shown
@@ -18,8 +20,6 @@ SEE_MESSAGE = " (see message)"  # ends `expected` for a value that a validator r
 
 class Fixed(str):
     """Text from the schema or from this library. It quotes no value, so it is not scrubbed."""
-
-    __slots__ = ()
 
 
 class Listing:
@@ -56,7 +56,6 @@ class Listing:
         expected: str,
         actual: Any,
         message: str,
-        *,
         location: str | None = None,
         secret: bool = False,
         unknown: bool = False,
@@ -101,7 +100,7 @@ class Listing:
     def details(self) -> dict[str, Any]:
         """Return the `details` of the error. A string hidden in one violation is hidden in all."""
         if self.unscrubbed:
-            secrets = list(chain(*self._secrets))
+            secrets = [secret for group in self._secrets for secret in group]
             safe = scrub(self.unscrubbed, MAX_TEXT, self._sent, self.hidden, secrets)
             for violation in self.listed:
                 for name in ("expected", "message"):
@@ -110,9 +109,8 @@ class Listing:
             for violation in self.listed:
                 if violation["actual"] in hidden:
                     violation["actual"] = REDACTED
-        if self.unlisted:
-            return {"violations": self.listed, "total": len(self.listed) + self.unlisted}
-        return {"violations": self.listed}
+        total = {"total": len(self.listed) + self.unlisted} if self.unlisted else {}
+        return {"violations": self.listed, **total}
 
 
 # JSON Pointers.
@@ -198,8 +196,7 @@ class Violation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the violation as it is sent: within the size limits, and without secrets."""
-        listed: list[dict[str, Any]] = hand_made_details([self])["violations"]
-        return listed[0]
+        return dict(hand_made_details([self])["violations"][0])
 
 
 def hand_made_details(violations: Iterable[Violation | Mapping[str, Any]]) -> dict[str, Any]:
@@ -238,8 +235,7 @@ def summary(details: Mapping[str, Any]) -> str:
     # A `Violation` that was put straight into the details has not been scrubbed yet.
     first = [v.to_dict() if isinstance(v, Violation) else v for v in items[:_MAX_PRINTED]]
     lines = [_line(violation) for violation in read_violations(first)]
-    more = max(len(items), total if isinstance(total, int) else 0) - len(lines)
-    if more:
+    if more := max(len(items), total if isinstance(total, int) else 0) - len(lines):
         lines.append(f"and {more} more")
     return "".join(f"\n  {line}" for line in lines)
 
@@ -283,9 +279,7 @@ def _text(value: object) -> str:
 
 
 def _line(violation: Violation) -> str:
-    place = violation.field or "(document)"
-    if violation.location:
-        place += f" in {violation.location}"
+    place = " in ".join(filter(None, (violation.field or "(document)", violation.location)))
     line = f"{place[:MAX_TEXT]}: {violation.message[:MAX_TEXT]}"
     if violation.expected not in violation.message:
         line += f" (expected {violation.expected[:MAX_TEXT].removesuffix(SEE_MESSAGE)})"

@@ -8,7 +8,6 @@ import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import lru_cache
 from string import Formatter
 from typing import Any, NamedTuple
 
@@ -177,13 +176,9 @@ class _Walk:
         if secret and expected.startswith("length"):
             message = f"Expected {expected}"  # Django's message gives the value's length
         path = path[:1] if location else path  # a parameter is named whole
-        if self.library.rename:
-            path = self.library.rename(path)
+        path = self.library.rename(path) if self.library.rename else path
         message = message if message in listing.unscrubbed else Fixed(message)
-        expected, unknown = Fixed(expected), hide > 0
-        listing.add(
-            path, expected, actual, message, location=location, secret=secret, unknown=unknown
-        )
+        listing.add(path, Fixed(expected), actual, message, location, secret, unknown=hide > 0)
 
 
 def _count(errors: Any) -> int:
@@ -220,12 +215,7 @@ def fits(message: str, template: object) -> bool:
 
 def type_phrase(field: Any) -> str:
     """Return the type of value that a field takes. Its nearest class that we know decides."""
-    return _type_phrase(class_names(field))
-
-
-@lru_cache(maxsize=256)
-def _type_phrase(classes: tuple[str, ...]) -> str:
-    names = (name.partition(".")[2].removesuffix("Field") for name in classes)
+    names = (name.partition(".")[2].removesuffix("Field") for name in class_names(field))
     return next((_TYPE_OF_CLASS[name] for name in names if name in _TYPE_OF_CLASS), ANYTHING)
 
 

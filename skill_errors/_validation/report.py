@@ -3,6 +3,7 @@
 from ast import literal_eval
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import groupby
@@ -26,6 +27,7 @@ _ECHO = "default_factory_not_called"  # this error only follows from another
 _MAX_REMEMBERED = 64  # messages, for each place in a schema
 
 
+@dataclass
 class Report:
     """Lists the violations of one document: a body, or the parameters of one location.
 
@@ -38,37 +40,29 @@ class Report:
         rename: Returns the path that the caller knows, if the framework rearranged the document.
     """
 
-    def __init__(
-        self,
-        listing: Listing,
-        shape: Shape,
-        document: Any,
-        location: str | None = None,
-        *,
-        secret: bool = False,
-        rename: Callable[[Path], Path] | None = None,
-    ) -> None:
-        self._listing = listing
-        self._shape = shape
-        self._document = document
-        self._location = location
-        self._all_secret = secret or location in SECRET_LOCATIONS
-        self._rename = rename
+    listing: Listing
+    shape: Shape
+    document: Any
+    location: str | None = None
+    secret: bool = False
+    rename: Callable[[Path], Path] | None = None
+
+    def add(self, errors: Sequence[Error], skip: int = 0) -> None:
+        """List `errors`, leaving out the first `skip` steps of each `loc`. Call it only once."""
+        listing, shape, document = self.listing, self.shape, self.document
+        self._errors, self._skip = errors, skip
         self._waiting: list[Found] = []  # errors that may merge with those that follow
         self._skipped: Path = ()  # the start of `loc` for errors that are not worth following
         self._tag: Path | None = None  # the `loc` of the one among them that is
         self._routes: dict[tuple[Shape, Path], Path] = {}  # the first `loc` to reach each union
         listing.include(document, secrets_in(shape, document))
-        if location in SECRET_LOCATIONS:
+        if self.location in SECRET_LOCATIONS:
             # Only the headers that the route reads: a Content-Length of 2 would garble messages.
             listing.include(secrets=[value_at(document, (name,)) for name in shape.names])
-        if secret:
+            self.secret = True
+        elif self.secret:
             listing.hidden.append(document)
-
-    def add(self, errors: Sequence[Error], skip: int = 0) -> None:
-        """List `errors`, leaving out the first `skip` steps of each `loc`. Call it only once."""
-        self._errors, self._skip = errors, skip
-        is_usual = not (self._location or self._rename or self._all_secret or self._shape.secret)
+        is_usual = not (self.location or self.rename or self.secret or self.shape.secret)
         for error in self._list_the_usual() if is_usual else errors:
             self._take(error)
         self._list_waiting()
@@ -79,7 +73,7 @@ class Report:
         A usual error lies down ordinary fields and items, and its texts have been made before.
         pydantic has no way to list errors by the keys of the document, so we walk each `loc`.
         """
-        root, document, listing, waiting = self._shape, self._document, self._listing, self._waiting
+        root, document, listing, waiting = self.shape, self.document, self.listing, self._waiting
         listed, append, skip = listing.listed, listing.append, self._skip
         for error in self._errors:
             shape, value, pointer = root, document, ""
@@ -111,7 +105,7 @@ class Report:
         is_skipped = self._skipped and loc[: len(self._skipped)] == self._skipped
         if (is_skipped and loc != self._tag) or error["type"] == _ECHO:
             return
-        place = Place(self._shape, self._document, self._all_secret)
+        place = Place(self.shape, self.document, self.secret)
         place.follow(loc, error)
         self._skipped, self._tag = self._dead_end(place)
         if place.may_merge:
@@ -153,8 +147,8 @@ class Report:
 
     def _list(self, found: list[Found]) -> None:
         """List one violation, for the errors that `found` has at one place."""
-        if self._listing.is_full:
-            self._listing.unlisted += 1
+        if self.listing.is_full:
+            self.listing.unlisted += 1
             return
         place, error = found[0]
         secret = any(self._is_secret(*each) for each in found)
@@ -164,19 +158,13 @@ class Report:
             other.secret = secret
             distinct.setdefault((other.shape, its["type"], str(its["msg"])), (other, its))
         wanted, said = zip(*(self._texts(*each) for each in distinct.values()), strict=True)
-        expected = ("key: " if place.is_key else "") + either(wanted)
-        message = "; or: ".join(dict.fromkeys(said))
+        expected = _like(wanted, ("key: " if place.is_key else "") + either(wanted))
+        message = _like(said, "; or: ".join(dict.fromkeys(said)))
         is_absent = place.value is ABSENT or (error["type"] in MISSING and not place.short)
-        path = self._rename(place.path) if self._rename else place.path
-        self._listing.add(
-            path[:1] if self._location else path,  # a parameter is named whole, even a list
-            Fixed(expected) if all(isinstance(each, Fixed) for each in wanted) else expected,
-            None if is_absent else place.value,
-            Fixed(message) if all(isinstance(each, Fixed) for each in said) else message,
-            location=self._location,
-            secret=place.is_secret,
-            unknown=expected == NO_SUCH_FIELD,
-        )
+        path = self.rename(place.path) if self.rename else place.path
+        path = path[:1] if self.location else path  # a parameter is named whole, even a list
+        actual, unknown = None if is_absent else place.value, expected == NO_SUCH_FIELD
+        self.listing.add(path, expected, actual, message, self.location, place.is_secret, unknown)
 
     def _texts(self, place: Place, error: Error) -> Texts:
         """Return the texts for an error, and remember those of a usual one."""
@@ -194,13 +182,13 @@ class Report:
     def _is_secret(self, place: Place, error: Error) -> bool:
         # Another branch of a union, or another name for the field, may call the value a secret.
         doubtful = place.is_ambiguous or error["type"] == "extra_forbidden"
-        if doubtful and self._shape.has_secrets and not isinstance(place.value, dict | list):
+        if doubtful and self.shape.has_secrets and not isinstance(place.value, dict | list):
             return place.is_secret or not self._secrets.isdisjoint(search([place.value])[0])
         return place.is_secret
 
     @cached_property
     def _secrets(self) -> set[str]:
-        return set(search(list(secrets_in(self._shape, self._document)))[0])
+        return set(search(list(secrets_in(self.shape, self.document)))[0])
 
 
 # Which of a union's branches to report.
@@ -314,6 +302,11 @@ def _texts_for_tag(place: Place) -> Texts:
     if place.short:
         return Fixed(phrases.OBJECT), Fixed(MESSAGES[phrases.OBJECT])
     return tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE
+
+
+def _like(parts: Sequence[str], whole: str) -> str:
+    """Return `whole`, as `Fixed` if all the `parts` that it was made from are."""
+    return Fixed(whole) if all(isinstance(part, Fixed) for part in parts) else whole
 
 
 def _fixed(phrase: str) -> Fixed:

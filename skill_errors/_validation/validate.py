@@ -26,7 +26,7 @@ _TEXT = (bytes, str, bytearray)
 _SIMPLE = {"str", "int", "float", "bool", "none", "nullable", "default", "list", "dict"}
 _SIMPLE |= {"model", "model-fields", "model-field", "definitions", "definition-ref"}
 _MAX_DESCRIPTOR = 1024 * 1024
-_DESCRIPTOR_FAILED = "Skill descriptor validation failed"
+_BAD_DESCRIPTOR = "Skill descriptor validation failed"
 _TOO_COSTLY = (
     "Checking this document would take too long, because each level of it is tried against "
     "several branches of a union. Nest it less deeply, or ask the provider to give that union "
@@ -169,12 +169,12 @@ def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> 
     """
     from skill_errors._core.descriptor import Descriptor  # building the models is slow
 
-    if _size(document) > _MAX_DESCRIPTOR:
+    written = document.encode(errors="replace") if isinstance(document, str) else document
+    if len(written if isinstance(written, _TEXT) else encode(written)) > _MAX_DESCRIPTOR:
         why = "The descriptor is too large"
-        raise refused_whole("document of at most 1 MiB", None, why, _DESCRIPTOR_FAILED)
+        raise refused_whole("document of at most 1 MiB", None, why, _BAD_DESCRIPTOR)
     if isinstance(document, _TEXT):
-        text = _decode(document, _DESCRIPTOR_FAILED)
-        document = _parse(text, _DESCRIPTOR_FAILED, allow_nan=False)
+        document = _parse(_decode(document, _BAD_DESCRIPTOR), _BAD_DESCRIPTOR, allow_nan=False)
     later_minor = False
     match document:
         case {"protocol": {"version": str(version)}} if numbers := VERSION.fullmatch(version):
@@ -183,21 +183,13 @@ def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> 
     try:
         return Descriptor.model_validate(document, extra="allow" if later_minor else "forbid")
     except ValidationError as failure:
-        _checker(Descriptor).refuse(failure, document, None, _DESCRIPTOR_FAILED)
-
-
-def _size(document: object) -> int:
-    if isinstance(document, str):
-        return len(document[: _MAX_DESCRIPTOR + 1].encode(errors="replace"))
-    return len(document if isinstance(document, _TEXT) else encode(document))
+        _checker(Descriptor).refuse(failure, document, None, _BAD_DESCRIPTOR)
 
 
 def _is_simple(part: Any) -> bool:
     """Return whether a core schema has only JSON's own types, no validator, and nothing strict."""
-    if isinstance(part, list):
-        return all(map(_is_simple, part))
     if not isinstance(part, dict):
-        return True
+        return not isinstance(part, list) or all(map(_is_simple, part))
     kind = part.get("type")
     is_known = not isinstance(kind, str) or kind in _SIMPLE
     return is_known and part.get("strict") is not True and all(map(_is_simple, part.values()))

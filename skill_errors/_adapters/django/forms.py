@@ -29,11 +29,7 @@ _LIMITS = {
 _TYPE_CODES = ("required", "null", "invalid_choice", "not_a_list", "not_a_dict")
 _CHOICES = ("django.ChoiceField", "rest_framework.ChoiceField")
 # Their choices are rows of the database or files on the server, which the caller may not list.
-_PRIVATE_CHOICES = (
-    "django.ModelChoiceField",
-    "django.FilePathField",
-    "rest_framework.FilePathField",
-)
+_PRIVATE = ("django.ModelChoiceField", "django.FilePathField", "rest_framework.FilePathField")
 
 
 def validation_error(source: Any, data: Any = None) -> SkillValidationError:
@@ -48,8 +44,7 @@ def validation_error(source: Any, data: Any = None) -> SkillValidationError:
         data: With a `ValidationError`, what the caller sent. It fills in `actual`.
     """
     if isinstance(source, ValidationError):
-        errors = source.update_error_dict({})
-        return list_errors(_Form({}), None, data, _messages(errors))
+        return list_errors(_Form({}), None, data, _messages(source.update_error_dict({})))
     names = {name: source.add_prefix(name) for name in source.fields}
     fields = {names[name]: field for name, field in source.fields.items()}
     document = {names[name]: source[name].data for name in names}
@@ -66,16 +61,14 @@ class CodedMessages(Library):
 
     def texts(self, field: Any, message: Any) -> tuple[str, str]:
         code, text = getattr(message, "code", None), str(message)
-        templates = getattr(field, "error_messages", {})
-        template = str(templates.get(code, ""))
+        template = str(getattr(field, "error_messages", {}).get(code, ""))
+        # "invalid" is the code for a wrong type, and the default of a validator's own errors too.
+        is_stock_invalid = code == "invalid" and (text == template or fits(text, template))
         if code in _LIMITS and (limit := getattr(field, code, None)) is not None:
             expected = limit_phrase(_LIMITS[code], limit)
         elif code in ("blank", "empty"):
             expected = limit_phrase("too_short", 1)
-        # "invalid" is the code for a wrong type, and the default of a validator's own errors too.
-        elif code in _TYPE_CODES or (
-            code == "invalid" and (text == template or fits(text, template))
-        ):
+        elif code in _TYPE_CODES or is_stock_invalid:
             expected = self._accepted(field)
         else:
             expected = checked(self._accepted(field))
@@ -112,7 +105,7 @@ def _message(error: ValidationError) -> _Message:
 
 
 def _accepted(field: Any) -> str:
-    if is_a(field, *_CHOICES) and not is_a(field, *_PRIVATE_CHOICES):
+    if is_a(field, *_CHOICES) and not is_a(field, *_PRIVATE):
         return one_of(choice for choice in _choices(field.choices) if choice not in ("", None))
     return type_phrase(field)
 

@@ -63,9 +63,8 @@ def _from_apiflask(exc: Any) -> SkillError:
         return _from_webargs(_variables(exc, "handle_error")["schema"], failure)
     variables = _variables(exc, "validate_input")
     shape = shape_of(variables["self"].model_class.__pydantic_core_schema__)
-    listing = Listing()
-    report = Report(listing, shape, variables["data"], _LOCATIONS.get(variables["location"]))
-    report.add(failure.errors(include_url=False))
+    listing, location = Listing(), _LOCATIONS.get(variables["location"])
+    Report(listing, shape, variables["data"], location).add(failure.errors(include_url=False))
     return invalid(listing)
 
 
@@ -134,10 +133,8 @@ class _Marshmallow(Library):
         return self._fields[id(schema)]
 
     def child(self, field: Any, key: Any) -> Any:
-        if hasattr(field, "inner"):
-            return field.inner
-        if hasattr(field, "value_field"):
-            return field.value_field
+        if hasattr(field, "inner") or hasattr(field, "value_field"):
+            return field.inner if hasattr(field, "inner") else field.value_field
         if hasattr(field, "tuple_fields"):
             return dict(enumerate(field.tuple_fields)).get(key)
         schema = field.schema if hasattr(field, "nested") else field
@@ -251,8 +248,7 @@ def _from_model(model: Any, data: Any, body: Any, errors: Mapping[str, str]) -> 
             message = Fixed(_EXPECTED + wrong_type[1])  # the same text, less the caller's value
         place[""] = message
     if data is not body:
-        index = next(index for index, item in enumerate(body) if item is data)
-        nested = {index: nested}
+        nested = {next(index for index, item in enumerate(body) if item is data): nested}
     return list_errors(_Models(), model, body, nested)
 
 
@@ -284,8 +280,8 @@ class _Models(Library):
 def _from_arguments(arguments: Any, errors: Mapping[str, str], request: Any) -> SkillError:
     """Return the error for what a request parser found. Each argument has its own location."""
     found = {argument.name: _find(argument, request) for argument in arguments}
-    listing = Listing([{name: value} for name, (_, value) in found.items()])
-    listing.include(secrets=[value for at, value in found.values() if at in SECRET_LOCATIONS])
+    secrets = [value for location, value in found.values() if location in SECRET_LOCATIONS]
+    listing = Listing({name: value for name, (_, value) in found.items()}, secrets)
     for argument in arguments:
         if argument.name in errors:
             location, value = found[argument.name]
