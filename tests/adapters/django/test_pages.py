@@ -246,7 +246,7 @@ class Slots:
 
 class Helped:
     def __init__(self, helper):
-        self.helper = helper
+        self.itself, self.module, self.helper = self, logging, helper
 
     def __call__(self, request):
         return self.helper.rest(request)
