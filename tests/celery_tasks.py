@@ -17,6 +17,11 @@ class OutOfStockError(SkillError):
         super().__init__(f"There is no {item} left", details={"item": item})
 
 
+class DownError(EndpointUnreachableError):
+    def __init__(self, name):
+        super().__init__(f"{name} is down")
+
+
 @app.task(name="call")
 def call(url):
     with upstream():
@@ -28,7 +33,7 @@ def reword(url):
     try:
         call(url)
     except SkillError as error:
-        raise EndpointUnreachableError("Payments are down") from error
+        raise DownError("Payments") from error
 
 
 @app.task(name="forbid")

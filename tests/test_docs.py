@@ -203,7 +203,10 @@ def test_the_recipe_for_a_database_outage(tmp_path):
 def test_the_recipe_for_a_declined_card(reply, status, code):
     with faulty.server() as server:
         server.replies["/reply"] = [(reply, SECRET)]
-        sent, error = served(lambda names: names["charge"](f"{server.url}/reply", 100))
+        app = run(ROOT / "docs" / "recipes.md")["app"]
+        app.config["PAYMENTS_URL"] = f"{server.url}/reply"
+        response = Site(app).post("/pay")
+    sent, error = response.status_code, response.json()["error"]
     assert (sent, error["code"], error["retry"]["max_attempts"]) == (status, code, 0)
     assert "retry_if_idempotent" not in error.get("details", {})
 

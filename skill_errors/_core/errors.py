@@ -1,6 +1,7 @@
 """The protocol's errors, as plain data."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import wraps
 from types import MappingProxyType
 from typing import Any, Never, TypedDict, TypeVar, Unpack, cast
 
@@ -14,6 +15,7 @@ from .violation import Violation, from_other_edition, hand_made_details, read_vi
 
 Error = TypeVar("Error", bound="SkillError")
 
+_STATE = "skill_error"  # the key of the state in `SkillError.args`
 _PICKLE_FORMAT = 3  # format 1, of release 0.1.0, has no number in it
 
 
@@ -33,6 +35,20 @@ def _check_status(cls: type["SkillError"], status: object, allowed: Collection[i
             f"{cls.__name__}: the status of {cls.code} must be {choices}, not {status!r}. "
             "For another status, subclass SkillError and set both `code` and `status`."
         )
+
+
+def _taking_state(constructor: Any) -> Any:
+    """Return a subclass's constructor, made to accept the state that `SkillError.args` adds."""
+
+    @wraps(constructor)
+    def construct(self: "SkillError", *args: Any, **keywords: Any) -> None:
+        if args and isinstance(args[-1], dict) and _STATE in args[-1]:
+            self._restore(args[-1])
+            self.args = args[:-1]
+        else:
+            constructor(self, *args, **keywords)
+
+    return construct
 
 
 class SkillError(HintedError):
@@ -73,6 +89,8 @@ class SkillError(HintedError):
             cls.retry = rules.complete(cls.retry, None)
         if "code" in vars(cls) and "message" not in vars(cls):
             cls.message = message_for(cls.code)
+        if "__init__" in vars(cls) and cls.__module__ != __name__:
+            cls.__init__ = _taking_state(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(
         self,
@@ -109,18 +127,19 @@ class SkillError(HintedError):
 
     @property
     def args(self) -> tuple[Any, ...]:
-        """The message, followed by the rest of the error as JSON data if there is more to it.
+        """The message, followed by the error's state as JSON data if there is more to it.
 
-        Celery rebuilds an exception as `type(error)(*error.args)`. From the message alone, that
-        would make a withheld hint an invitation. A subclass with its own constructor keeps the
-        arguments of that constructor.
+        Celery rebuilds an exception as `type(error)(*error.args)`, and has no hook for that. From
+        the message alone, a withheld hint would come back as an invitation. A subclass with its own
+        constructor keeps that constructor's arguments, and adds the state only for such a hint.
         """
-        if type(self).__init__.__module__ != __name__:
-            return super().args
         state = rules.stored_state(self)
-        if not state.get("details") and state.keys() <= {"message", "details"}:
-            return (self.message,)
-        return self.message, {"skill_error": plain(state)}
+        if type(self).__init__.__module__ == __name__:
+            own = (self.message,)
+            has_more = state.get("details") or state.keys() - {"message", "details"}
+        else:
+            own, has_more = super().args, state.get("retry") and state["retry"].max_attempts == 0
+        return (*own, {_STATE: plain(state)}) if has_more else own
 
     @args.setter
     def args(self, args: tuple[Any, ...]) -> None:
@@ -128,14 +147,12 @@ class SkillError(HintedError):
 
     def _restore(self, *stored: Any) -> None:
         """Take back the attributes that `args` holds."""
-        match stored:
-            case [{"skill_error": dict(state)}]:
-                vars(self).update(state)
-                self.headers = pairs(self.headers)
-                if "retry" in state:
-                    self.retry = state["retry"] and Retry(**state["retry"])
-            case _:
-                raise TypeError(f"{type(self).__name__} takes only its message by position")
+        if not (len(stored) == 1 and isinstance(stored[0], dict) and _STATE in stored[0]):
+            raise TypeError(f"{type(self).__name__} takes only its message by position")
+        vars(self).update(state := stored[0][_STATE])
+        self.headers = pairs(self.headers)
+        if state.get("retry"):
+            self.retry = Retry(**state["retry"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Exception's own way calls the constructor, whose keywords it does not know.

@@ -46,6 +46,12 @@ class DeclinedError(SkillError):
         super().__init__(f"Declined: {reason}")
 
 
+class DownError(EndpointUnreachableError):
+    def __init__(self, name="Payments", **options):
+        super().__init__(f"{name} is down", **options)
+        self.name = name
+
+
 def caught(work):
     with pytest.raises(Exception) as info:
         work()
@@ -309,6 +315,9 @@ STORED = {
     "received code": lambda: parse_error(429, '{"error": {"code": "X"}}', {"Retry-After": "7"}),
     "never sent": lambda: caught(lambda: RetryPolicy().call(raises(ConnectionResetError))),
     "own constructor": lambda: DeclinedError("lost"),
+    "own constructor, reworded": lambda: caught(raising_from(caught(refused), DownError)),
+    "own constructor, banned": lambda: caught(banning(raises(DownError("Mail")))),
+    "own constructor, keywords": lambda: DownError(name="Mail", retry=BAN),
 }
 
 
@@ -338,6 +347,7 @@ def test_args_begin_with_the_message():
     assert EndpointUnreachableError("Down").args == ("Down",)
     assert caught(refused).args[0] == "An upstream service failed"
     assert DeclinedError("lost").args == ("lost",)
+    assert as_celery_does(DownError("Mail", retry=BAN)).name == "Mail"
     assert repr(QuotaError(details={"a": 1})) == "QuotaError('Quota exceeded')"
     with pytest.raises(TypeError, match="only its message"):
         AuthRequiredError("No key", "api_key")
