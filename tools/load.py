@@ -37,7 +37,7 @@ DEPLOYMENTS = [
 ]
 CONNECTIONS = 8
 MAX_SECONDS = 300  # for each batch of requests
-MAX_HELD_MB = 1.5  # by Python's own count, which is exact enough for a short run
+MAX_HELD_MB = 2.5  # by Python's count; Django under ASGI leaves about 1 of garbage of its own
 MAX_GROWTH_MB = 25  # resident, for what Python does not count
 # A server may close the connection after these.
 MAY_CLOSE = ("crash", "oversized", "failed stream", "crashed stream")
