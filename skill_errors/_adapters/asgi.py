@@ -8,7 +8,7 @@ from typing import Any
 from skill_errors._core.introspection import is_a, leaves_of, methods_of
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
-from skill_errors._core.streams import Ending, takes_error_event
+from skill_errors._core.streams import Ending, is_bridged, takes_error_event
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -157,6 +157,11 @@ async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:
     """Send a response, or deny a websocket with it."""
     kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
     headers = rendered.raw_headers
+    # The server drops the connection when the crash reaches it, so the client must not reuse it.
+    # A bridge has no connection of its own, and WSGI forbids this header.
+    is_http_1_1 = scope["type"] == "http" and scope.get("http_version") == "1.1"
+    if rendered.is_crash and is_http_1_1 and not is_bridged(scope):
+        headers.append((b"connection", b"close"))
     await send({"type": f"{kind}.start", "status": rendered.status, "headers": headers})
     await send({"type": f"{kind}.body", "body": rendered.body})
 

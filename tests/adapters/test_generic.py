@@ -14,6 +14,7 @@ from starlette.middleware.gzip import GZipMiddleware
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 import sites
+from asgi_support import drive
 from skill_errors import PermissionDeniedError, SkillError, asgi, wsgi
 from support import raises
 
@@ -224,3 +225,20 @@ def test_a_framework_is_found_beneath_the_name_application():
     wrapper.app, wrapper.application = "a name", WSGIHandler()
     with pytest.raises(TypeError, match="MIDDLEWARE"):
         wsgi.SkillErrorMiddleware(wrapper)
+
+
+@pytest.mark.parametrize(
+    ("exc", "scope", "closes"),
+    [
+        (KeyError(), {}, True),
+        (PermissionDeniedError(), {}, False),
+        (KeyError(), {"http_version": "2"}, False),
+        (KeyError(), {"wsgi_environ": {}}, False),
+        (KeyError(), {"aws.event": {}}, False),
+        (KeyError(), {"kind": "websocket", "extensions": {"websocket.http.response": {}}}, False),
+    ],
+)
+def test_only_a_crash_on_an_http_1_1_server_closes_the_connection(exc, scope, closes):
+    app = asgi.SkillErrorMiddleware(raises(exc))
+    sent, _ = drive(app, **{"http_version": "1.1"} | scope)
+    assert ((b"connection", b"close") in sent[0]["headers"]) == closes

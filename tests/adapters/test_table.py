@@ -53,6 +53,8 @@ def check(response, status, envelope, headers):
     if attempts == 0 or (attempts is None and status >= 500):
         common["x-should-retry"] = "false"
     sent = dict(response.headers)
+    if envelope == CRASH and "connection" in sent:  # only under ASGI, as its own tests check
+        common["connection"] = "close"
     if status != 405:
         sent.pop("allow", None)  # DRF adds it to every response
     assert sent == common | headers

@@ -82,3 +82,10 @@ def test_only_a_crash_prints_a_traceback_and_it_prints_one(call, provider):
     log = provider.log()[before:]
     assert (caught.value.status, caught.value.details["error_id"] in log) == (500, True)
     assert (log.count("raise ZeroDivisionError"), "PermissionDenied" in log) == (1, False)
+
+
+def test_the_call_after_a_crash_gets_its_response(call):
+    for _ in range(30):
+        with pytest.raises(SkillError, match="Internal server error"):
+            call("crash")
+        assert call("succeed").status_code == 200
