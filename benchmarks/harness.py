@@ -76,7 +76,7 @@ def request_race(drive, name, apps, names, request, *targets):
 
 
 def calls(function):
-    """Make a contender of a function."""
+    """Return a contender of a function."""
 
     def repeat(count):
         for _ in range(count):
@@ -86,7 +86,7 @@ def calls(function):
 
 
 def awaits(function):
-    """Make a contender of an async function."""
+    """Return a contender of an async function."""
 
     async def repeat(count):
         for _ in range(count):
@@ -96,7 +96,7 @@ def awaits(function):
 
 
 def asgi(app, path, status, body=None):
-    """Make a contender of whole ASGI requests. Each must be answered with one of `status`."""
+    """Return a contender of whole ASGI requests. Each must be answered with one of `status`."""
     statuses = status if isinstance(status, tuple) else (status,)
     headers = [(b"host", b"localhost"), (b"content-type", b"application/json")]
     scope = {
@@ -132,7 +132,7 @@ def asgi(app, path, status, body=None):
 
 
 def wsgi(app, path, status, body=None):
-    """Make a contender of whole WSGI requests."""
+    """Return a contender of whole WSGI requests."""
     statuses = tuple(map(str, status if isinstance(status, tuple) else (status,)))
     environ = {
         "REQUEST_METHOD": "GET" if body is None else "POST",

@@ -231,7 +231,7 @@ def races():
         body = json.dumps(lines).encode()
         contenders = {name: _drf(name, body, Line, many=True) for name in ("ours", PEER)}
         yield Race(f"DRF: {count} wrong integers and choices", contenders, (Target(PEER, 1),))
-    for depth in (10, 13):
+    for depth in (9, 12):  # one level more, and the errors are too many to fetch
         text = '{"op":"and","args":[' * depth + '{"field":"a","value":"x"}' + "]}" * depth
         yield _union(f"validate: a wrong leaf in a union {depth} deep", And | Or | Leaf, text)
         text = '{"next":' * depth + "1" + "}" * depth

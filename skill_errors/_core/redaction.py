@@ -74,14 +74,16 @@ def _is_secret_name(name: str) -> bool:
 _MAX_LENGTH = 100
 _SHORTEST_CARD = 14
 _MAX_NOISE = 9  # a model's name has a few odd characters, such as "70B" and "GPTQ"
-_LARGE = 10 ** (_SHORTEST_CARD - 1)
+_LARGE = 10.0 ** (_SHORTEST_CARD - 1)
 _ARRAYS = (list, tuple, set, frozenset)
+_USUAL = {type(None): None, list: "array", dict: "object"}  # a short cut past `described`
 _KINDS = {bool: "boolean", float: "number", _ARRAYS: "array", (bytes, bytearray): "binary data"}
 _TEXT_LIKE = ("datetime", "decimal", "uuid")  # the modules of types that JSON writes as strings
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?(Z|[+-][\d:]{2,5})?")
 # A compact timestamp has 14 digits too, but only a card's start with 3.
-_MANY_DIGITS = re.compile(r"(?:\D*+\d){15}|\D*+3(?:\D*+\d){13}")
+_MANY_DIGITS = re.compile(r"\D*+(?:3|\d\D*+\d)(?:\D*+\d){13}")
+_FEW_WORDS = re.compile(r"(?:(?![BbTt](?i:earer|asic|oken) )[A-Za-z]{0,12}+\d{0,3}+(?: |\Z)){1,4}+")
 _LONG_RUN = re.compile(r"[!-~]{16,}")  # as long as the shortest token
 # A number, a short abbreviation, or words in any letter case that could be spoken.
 _READABLE = re.compile(
@@ -107,19 +109,19 @@ _AFTER_SCHEME = re.compile(
 
 def is_plain(text: str) -> bool:
     """Return whether `text` has none of the forms that credentials take."""
-    if len(text) > _MAX_LENGTH or "=" in text or "{" in text:
+    if (length := len(text)) > _MAX_LENGTH or "=" in text or "{" in text:
         return False
     if "@" in text and (":" in text or "/" in text.rpartition("@")[0]):
         return False
-    if " " in text and _AFTER_SCHEME.search(text):
-        return False
-    if len(text) < _SHORTEST_CARD:
+    if length < _SHORTEST_CARD and (" " not in text or text[0] not in "BbTt"):
+        return True  # too short for any other form, and not `Bearer x`
+    if _FEW_WORDS.fullmatch(text):
         return True
-    text = _TIMESTAMP.sub(" ", text) if ":" in text else text
-    return not (_MANY_DIGITS.match(text) or _looks_generated(text, 0.25))
+    text = _TIMESTAMP.sub(" ", text)
+    return not (_MANY_DIGITS.match(text) or _AFTER_SCHEME.search(text) or _is_random(text, 0.25))
 
 
-def _looks_generated(text: str, share: float) -> bool:
+def _is_random(text: str, share: float) -> bool:
     """Return whether over `share` of some long run, without spaces, is not words and numbers."""
     for run in _LONG_RUN.findall(text):
         noise = "".join(part[0] for part in _noise(run))
@@ -137,19 +139,20 @@ def shown(value: Any) -> Any:
     """Return the `actual` for a value that is not secret: itself if plain, else a description."""
     if isinstance(value, str):
         return value if is_plain(value) else described(value)
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)  # null would say "missing"
-    if isinstance(value, (int, float)) and abs(value) < 10 * _LARGE:
-        return value if abs(value) < _LARGE or is_plain(str(int(value))) else described(value)
-    if type(value).__module__ in _TEXT_LIKE:
+    if (kind := type(value)) in _USUAL:
+        return _USUAL[kind]
+    if isinstance(value, (int, float)):
+        if abs(value) < _LARGE or (abs(value) < 10 * _LARGE and is_plain(str(int(value)))):
+            return value
+        if isinstance(value, float) and not math.isfinite(value):
+            return json.dumps(value)  # null would say "missing"
+    elif kind.__module__ in _TEXT_LIKE:
         return shown(to_jsonable_python(value, fallback=lambda _: "object"))
     return described(value)
 
 
-def described(value: Any) -> str | None:
+def described(value: Any) -> str:
     """Return the type and size of `value`, such as "string of 47 characters"."""
-    if value is None:
-        return None
     if isinstance(value, str):
         return f"string of {len(value)} character{'s' * (len(value) != 1)}"
     if isinstance(value, float) and value.is_integer():
@@ -210,6 +213,7 @@ def scrub(
 
     A value is found in any letter case, quoted or escaped. Whatever has the form of a credential
     is removed too. A slice from the middle of a value is not found, unless it is in `_PARTS`.
+    Among over a thousand strings, neither is the start of a key that reads as an ordinary word.
 
     Args:
         texts: The messages. Each should run on past `limit`, so that a value there is recognised.
@@ -266,10 +270,12 @@ def search(level: list[Any], numbers: bool = True) -> tuple[list[str], list[Any]
 
 def _quotable(strings: list[str], said: str) -> list[str]:
     """Return the strings that are not plain, and their parts, if the text `said` may quote them."""
-    long = [value[:_SEARCHED] for value in strings if len(value) > _MAX_LENGTH]
-    parts = _parts([value[:_SEARCHED] for value in strings] if long else strings)
+    has_long = max(map(len, strings), default=0) > _MAX_LENGTH
+    strings = [value[:_SEARCHED] for value in strings] if has_long else strings
+    parts = _parts(strings)
     if len(strings) > _MANY and not (_SUSPECT.search(said) or _noise(said)):
-        strings = long  # a text of ordinary words cannot quote a short credential
+        # A text of ordinary words cannot quote a short credential.
+        strings = [value for value in strings if len(value) > _MAX_LENGTH] if has_long else []
     if len(strings) + len(parts) > len(said) // _HEAD:  # indexing the text is the quicker way
         said = _fold(said)
         heads = {said[start : start + _HEAD] for start in range(len(said))}
@@ -347,7 +353,7 @@ def _without(text: str, spans: Iterator[Span], limit: int) -> str:
 # Credentials that a message holds, whether or not the caller sent them.
 
 # A quick test, which every form below passes.
-_SUSPECT = re.compile(r"""[=@{]|["']:|\d{4}|\S{16}|(?i:bearer|basic|token)""")
+_SUSPECT = re.compile(r"""[=@{]|["']:|\d{4}|(?<!\S)\S{16}|[BbTt](?i:earer|asic|oken)""")
 # UUIDs, network addresses and timestamps, which validators give as examples.
 _EXAMPLE = re.compile(
     rf"(?i)\b([\da-f]{{8}}(-[\da-f]{{4}}){{4}}[\da-f]{{8}}|([\da-f]{{0,4}}:){{3,7}}[\da-f]{{1,4}}"
@@ -378,7 +384,7 @@ def _forms(text: str) -> Iterator[Span]:
     for match in re.finditer(r"\S+", text):
         word = match[0].strip(_PUNCTUATION)
         is_prose = len(word) < 20 and word.isalpha() and re.search("[a-z]{5}", word)
-        pieces = re.sub(r"[/?&#=]", " ", word) if "://" in word else word  # of a link, one by one
-        if _CONNECTION_STRING.match(word) or (not is_prose and _looks_generated(pieces, 0.5)):
+        pieces = re.sub(r"[/?&#=]", " ", word) if "://" in word else word  # a URL's, one by one
+        if _CONNECTION_STRING.match(word) or (not is_prose and _is_random(pieces, 0.5)):
             start = match.start() + match[0].index(word)
             yield start, start + len(word)

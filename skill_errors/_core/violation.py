@@ -21,6 +21,8 @@ SEE_MESSAGE = " (see message)"  # ends `expected` for a value that a validator r
 class Fixed(str):
     """Text from the schema or from this library. It quotes no value, so it is not scrubbed."""
 
+    __slots__ = ()
+
 
 class Listing:
     """Collects the violations of one request, and keeps its secrets out of them.
@@ -105,7 +107,8 @@ class Listing:
             for violation in self.listed:
                 for name in ("expected", "message"):
                     violation[name] = safe.get(violation[name], violation[name])
-        if hidden := {value for value in self.hidden if isinstance(value, str) and value}:
+        if self.hidden:
+            hidden = {value for value in self.hidden if isinstance(value, str) and value}
             for violation in self.listed:
                 if violation["actual"] in hidden:
                     violation["actual"] = REDACTED

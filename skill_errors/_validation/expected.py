@@ -82,7 +82,7 @@ TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")
 
 MISSING_MESSAGE = Fixed("Required field is missing")
 CHOICE_MESSAGE = Fixed("Invalid enum value")
-# pydantic's own words for these name Python classes, and vary with how the JSON was parsed.
+# pydantic's own messages for these name Python classes, and vary with how the JSON was parsed.
 MESSAGES = {OBJECT: "Input should be an object", ARRAY: "Input should be an array"}
 
 

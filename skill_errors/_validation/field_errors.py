@@ -63,9 +63,9 @@ class Library(ABC):
     def texts(self, field: Any, message: Any) -> tuple[str, str]:
         """Return `expected` and `message`. That is `MISSING_MESSAGE` if no value was sent."""
 
+    @abstractmethod
     def is_password(self, field: Any) -> bool:
         """Return whether the field's values are secret, whatever its name."""
-        return False
 
     def members(self, field: Any, errors: Any) -> Iterable[tuple[Any, Any]]:
         """Return each key in a dict of `field`'s errors, with the errors under it."""

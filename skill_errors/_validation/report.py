@@ -56,16 +56,17 @@ class Report:
         self._tag: Path | None = None  # the `loc` of the one among them that is
         self._routes: dict[tuple[Shape, Path], Path] = {}  # the first `loc` to reach each union
         listing.include(document, secrets_in(shape, document))
+        if self.secret:
+            listing.hidden.append(document)
         if self.location in SECRET_LOCATIONS:
             # Only the headers that the route reads: a Content-Length of 2 would garble messages.
             listing.include(secrets=[value_at(document, (name,)) for name in shape.names])
             self.secret = True
-        elif self.secret:
-            listing.hidden.append(document)
         is_usual = not (self.location or self.rename or self.secret or self.shape.secret)
         for error in self._list_the_usual() if is_usual else errors:
             self._take(error)
-        self._list_waiting()
+        if self._waiting:
+            self._list_waiting()
 
     def _list_the_usual(self) -> Iterator[Error]:
         """List the usual errors, several times as fast as `_take` would, and yield the others.
@@ -288,7 +289,8 @@ def _texts(place: Place, error: Error) -> Texts:
     if phrase in MESSAGES or place.is_secret:  # pydantic's message may give a secret's length
         return _fixed(phrase), Fixed(MESSAGES.get(phrase, f"Expected {phrase}"))
     # A validator may raise one of pydantic's own errors, with any text as the reason.
-    return _fixed(phrase), error["msg"] if "error" in context else Fixed(error["msg"])
+    is_doubtful = "error" in context and (shape.has_validator or phrase != shape.phrase)
+    return _fixed(phrase), error["msg"] if is_doubtful else Fixed(error["msg"])
 
 
 def _texts_for_tag(place: Place) -> Texts:

@@ -33,6 +33,7 @@ class Shape:
 
     phrase: str = ANYTHING
     secret: bool = False
+    has_validator: bool = False  # a function checks the value here, and may raise any error
     members: dict[Any, list[Member]] = field(default_factory=dict)  # by the first step of `loc`
     rest: "Shape | None" = None  # every other item or value
     keys: "Shape | None" = None
@@ -124,9 +125,10 @@ def _mark_union(union: Shape) -> None:
 
 def ends(shape: Shape, around: tuple[Shape, ...] = ()) -> list[Shape]:
     """Return the branches of a union and of the unions directly inside it, or else `shape`."""
+    if not shape.branches:
+        return [shape]
     inner = (branch for _, branch in shape.branches if branch not in around)
-    found = (end for branch in inner for end in ends(branch, (*around, shape)))
-    return list(dict.fromkeys(found)) if shape.branches else [shape]
+    return list(dict.fromkeys(end for branch in inner for end in ends(branch, (*around, shape))))
 
 
 def _mark_plain_steps(shape: Shape) -> None:
@@ -140,25 +142,26 @@ def _mark_plain_steps(shape: Shape) -> None:
 
 class _Builder:
     def __init__(self) -> None:
-        self.shapes: dict[tuple[int, bool, str | None], Shape] = {}
+        self.shapes: dict[tuple[int, bool, bool, str | None], Shape] = {}
         self.recursive = False
         self._unfinished: set[Shape] = set()
         self._definitions: dict[str, Any] = {}
 
     def build(self, schema: Schema, config: Schema) -> Shape:
-        secret, phrase = False, None
+        secret, has_validator, phrase = False, False, None
         while True:
             config = schema.get("config", config)
             secret = secret or _is_secret(schema) or config.get("hide_input_in_errors", False)
+            has_validator = has_validator or "function" in schema
             phrase = phrase or schema.get("custom_error_context", {}).get("expected")
             if (inner := self._unwrap(schema)) is None:
                 break
             schema = inner
-        key = (id(schema), secret, phrase)
+        key = (id(schema), secret, has_validator, phrase)
         if key in self.shapes:
             self.recursive |= self.shapes[key] in self._unfinished
         else:
-            shape = self.shapes[key] = Shape(phrase or describe(schema), secret)
+            shape = self.shapes[key] = Shape(phrase or describe(schema), secret, has_validator)
             self._unfinished.add(shape)
             self._fill(shape, schema, config)
             self._unfinished.remove(shape)
@@ -347,9 +350,10 @@ class Place:
 
     def enter(self, paths: list[Path], shape: Shape, may_be_absent: bool) -> None:
         """Step to a member, by the first of its paths that the document has."""
-        present = (path for path in paths if value_at(self.value, path) is not ABSENT)
-        fitting = (path for path in paths if _holds(self.value, path[0]))
-        path = next(chain(present, fitting, paths)) if len(paths) > 1 else paths[0]
+        path = paths[0]
+        if len(paths) > 1:
+            present = [path for path in paths if value_at(self.value, path) is not ABSENT]
+            path = (present or [path for path in paths if _holds(self.value, path[0])] or paths)[0]
         for index, step in enumerate(path, 1):
             if not _holds(self.value, step):
                 self._stop(Shape(ARRAY if isinstance(step, int) else OBJECT))
@@ -388,7 +392,7 @@ def guess_path(value: Any, loc: Path, error: Mapping[str, Any]) -> Path | None:
             value = child
             path.append(step)
     found = error.get("input", value)
-    is_right = value is found or value == found or (missing and len(path) == len(loc) - 1)
+    is_right = (missing and len(path) == len(loc) - 1) or value is found or value == found
     return (*path, *missing) if is_right else None
 
 
@@ -434,7 +438,8 @@ def value_at(value: Any, path: Path) -> Any:
 def _member(shape: Shape, loc: Path) -> Member | None:
     """Return the member that `loc` starts with. Aliases may share their first steps."""
     members = [m for m in shape.members.get(loc[0], ()) if loc[: len(m.loc)] == m.loc]
-    members.sort(key=lambda m: (not _takes(m.shape, loc[len(m.loc) :]), -len(m.loc)))
+    if len(members) > 1:
+        members.sort(key=lambda m: (not _takes(m.shape, loc[len(m.loc) :]), -len(m.loc)))
     return members[0] if members else None
 
 

@@ -331,7 +331,7 @@ def test_a_validator_cannot_quote_an_unknown_member():
 
 
 def test_the_reason_in_one_of_pydantics_errors_is_scrubbed_each_time():
-    check = raising(PydanticKnownError("url_parsing", {"error": "abcd"}))
-    hint = create_model("M", a=Annotated[int, check])
+    check = raising(PydanticKnownError("uuid_parsing", {"error": "abcd"}))
+    hint = create_model("M", a=Annotated[uuid.UUID, check])
     assert refusal(hint, {"a": 1}).violations[0].message.endswith(", abcd")
     assert refusal(hint, {"a": 1, "pin": "abcd"}).violations[0].message.endswith(", [redacted]")

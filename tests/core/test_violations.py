@@ -34,6 +34,7 @@ def wire(actual, message="Bad", field="/a", expected="integer", location=None):
         "Qwen2.5-72B-Instruct",
         "2024-02-30 10:00:00.123456+01:00",
         "token bucket",
+        "about 33 of them",
         "@scope/package",
     ],
 )
