@@ -14,6 +14,9 @@ __all__ = ["SkillErrorMiddleware"]
 class SkillErrorMiddleware:
     """Sends the envelope for whatever `app` raises. A crash is then raised again, for the server.
 
+    Added with `app.add_middleware`, it leaves the OpenAPI document and the body limit's 413 as
+    they are, and a `BaseHTTPMiddleware` above it ends a failed stream cleanly after its event.
+
     Args:
         app: An ASGI application that lets its exceptions out.
         options: See `skill_errors.Options`. `on_error` gets the scope as its request, or

@@ -15,7 +15,9 @@ __all__ = ["SkillErrorMiddleware"]
 class SkillErrorMiddleware:
     """Sends the envelope for whatever `app` raises before its first chunk of body.
 
-    An event stream that fails later gets an `error` event, and is left unfinished.
+    An event stream that fails later gets an `error` event, and is left unfinished. The status is
+    held back until the first chunk, even an empty one. For a websocket upgrade, only a raised
+    `SkillError` is answered.
 
     Args:
         app: A WSGI application that does not handle its own errors.

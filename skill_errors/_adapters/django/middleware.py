@@ -33,7 +33,12 @@ _MAX_SEARCHED = 100_000
 class SkillErrorMiddleware:
     """Makes every failure below it leave as the protocol's envelope, under WSGI and ASGI.
 
-    It takes its options from the `SKILL_ERRORS` setting.
+    It takes its options from the `SKILL_ERRORS` setting. To learn of CSRF failures, it points
+    `settings.CSRF_FAILURE_VIEW` at a view that calls yours.
+
+    A middleware below it must keep `get_response` in an attribute, a slot or a closure, or a
+    warning names it at start-up. Below such a one, unknown URLs and bad hosts keep Django's page,
+    and a middleware's protocol error is reported as a crash before it is sent.
 
     Args:
         get_response: The rest of the chain, as Django passes it to any middleware.
