@@ -228,8 +228,10 @@ def scrub(
     # The items of an array share its name, but the members of an object have their own.
     own = {id(v): v if isinstance(v, _ARRAYS) else [v] for v in (*secrets, *named, *below)}
     short = search([value for value in chain(*own.values()) if not isinstance(value, Mapping)])[0]
-    parts = _parts(private) + _NEVER_ESCAPED.findall("\0".join(private))
-    quotes = _Quotes(_quotable(strings, "\0".join(texts)) + private + parts, short)
+    said = "\0".join(texts)
+    private += _parts(private) + _NEVER_ESCAPED.findall("\0".join(private))
+    private = _starting_in(said, private) if len(private) > _MANY else private
+    quotes = _Quotes(_quotable(strings, said) + private, short)
     return {text: _without(text, chain(quotes.find(text), _forms(text)), limit) for text in texts}
 
 
@@ -270,19 +272,24 @@ def search(level: list[Any], numbers: bool = True) -> tuple[list[str], list[Any]
 
 def _quotable(strings: list[str], said: str) -> list[str]:
     """Return the strings that are not plain, and their parts, if the text `said` may quote them."""
-    has_long = max(map(len, strings), default=0) > _MAX_LENGTH
+    has_long = max(set(map(len, strings)), default=0) > _MAX_LENGTH  # a set is quicker to fill
     strings = [value[:_SEARCHED] for value in strings] if has_long else strings
     parts = _parts(strings)
     if len(strings) > _MANY and not (_SUSPECT.search(said) or _noise(said)):
         # A text of ordinary words cannot quote a short credential.
         strings = [value for value in strings if len(value) > _MAX_LENGTH] if has_long else []
-    if len(strings) + len(parts) > len(said) // _HEAD:  # indexing the text is the quicker way
-        said = _fold(said)
-        heads = {said[start : start + _HEAD] for start in range(len(said))}
-        escaped = [v for v in strings if not _NEVER_ESCAPED.match(v)] if "\\" in said else []
-        strings = escaped + [value for value in strings if value.lstrip()[:_HEAD].lower() in heads]
-        parts = [part for part in parts if part[:_HEAD].lower() in heads]
-    return parts + [value for value in strings if not is_plain(value)]
+    strings = [value for value in _starting_in(said, strings) if not is_plain(value)]
+    return _starting_in(said, parts) + strings
+
+
+def _starting_in(said: str, values: list[str]) -> list[str]:
+    """Return the values whose start is in `said`, or all of them if they are few."""
+    if len(values) <= len(said) // _HEAD:  # indexing the text would take longer
+        return values
+    said = _fold(said)
+    heads = {said[start : start + _HEAD] for start in range(len(said))}
+    escaped = [value for value in values if not _NEVER_ESCAPED.match(value)] if "\\" in said else []
+    return escaped + [value for value in values if value.lstrip()[:_HEAD].lower() in heads]
 
 
 def _parts(strings: list[str]) -> list[str]:

@@ -285,7 +285,7 @@ def withhold_by_default(error: HintedError) -> None:
 
 
 def withhold_for_upstream(error: HintedError, failure: HintedError) -> None:
-    """Give our error the wait that an upstream's `failure` asks for, and invite no retry."""
+    """Copy into our error the wait that an upstream's `failure` asks for, and invite no retry."""
     wait: float | None = retry_after_ms(failure.headers)
     if wait is None and failure.retry and _has_own_invitation(failure):
         wait = failure.retry.suggested_delay_ms

@@ -18,6 +18,10 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
     It needs the extra `inputs`. Nothing that a schema refers to is ever fetched.
 
+    Keywords beside a `$ref` always apply, even in draft-07. In a pattern, `\\w` and `\\d` are ASCII.
+    A key of `patternProperties` may have no look-around or back-reference. One match cannot be
+    interrupted, so a look-ahead inside a repetition may run past the limit for the call.
+
     Args:
         descriptor: What `validate_descriptor` returned. Its schemas are compiled at the first
             call, and again if they are changed.

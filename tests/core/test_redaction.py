@@ -21,7 +21,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError, PydanticKnownError
 
-from skill_errors import render
+from skill_errors import Violation, render
 from support import SECRET, faults, raises, refusal, sent
 
 SECRET_NAMES = """password Password1 userPassword PASSWORD_HASH passphrase client_secret secretKey
@@ -335,3 +335,9 @@ def test_the_reason_in_one_of_pydantics_errors_is_scrubbed_each_time():
     hint = create_model("M", a=Annotated[uuid.UUID, check])
     assert refusal(hint, {"a": 1}).violations[0].message.endswith(", abcd")
     assert refusal(hint, {"a": 1, "pin": "abcd"}).violations[0].message.endswith(", [redacted]")
+
+
+def test_one_secret_among_thousands_is_still_removed_from_a_text():
+    tokens = [f"Word{n}-and-more" for n in range(3000)]
+    violation = Violation("/access_tokens", "known tokens", tokens, f"Unknown: {tokens[2500]}.")
+    assert violation.to_dict()["message"] == "Unknown: [redacted]."
