@@ -8,7 +8,7 @@ from typing import Any
 from skill_errors._core.introspection import is_a, leaves_of, methods_of
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
-from skill_errors._core.streams import Ending, is_bridged, takes_error_event
+from skill_errors._core.streams import Ending, is_bridged, takes_error_event, was_just_sent
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -21,6 +21,10 @@ ResponderOf = Callable[[Scope], Responder]
 _NOTHING: Message = {"type": "nothing"}
 _UNDELIVERED: Message = {"type": "undelivered"}
 
+_RESPONSE_MESSAGES = {
+    "http": ("http.response.start", "http.response.body"),
+    "websocket": ("websocket.http.response.start", "websocket.http.response.body"),
+}
 _BEFORE_A_RESPONSE = ("nothing", "http.response.debug", "http.response.early_hint")
 _NOT_FAILURES = (
     "starlette.ClientDisconnect",
@@ -28,8 +32,6 @@ _NOT_FAILURES = (
     "starlette.WebSocketException",
     "sse_starlette.SendTimeoutError",  # the client has stopped reading, so an event would hang
 )
-# The scope's list of the error events sent. Nested guards share it even if the scope is copied.
-_ERROR_EVENTS = "skill_errors.error_events"
 _POLICY_VIOLATION, _SERVER_ERROR = 1008, 1011
 _MAX_REASON = 123  # bytes, by RFC 6455
 
@@ -54,8 +56,6 @@ class Guard:
         self.handles_crash = handles_crash
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if _ERROR_EVENTS not in scope:
-            scope[_ERROR_EVENTS] = []
         start = last = _NOTHING
         tail = b""  # the last three bytes of the body, or more
 
@@ -126,9 +126,8 @@ class Guard:
 
     async def _end_stream(self, exc: Exception, scope: Scope, send: Send, tail: bytes) -> bool:
         """Take the steps in `_core.streams`."""
-        if not scope[_ERROR_EVENTS] and (rendered := self._render(exc, scope, crash_too=True)):
+        if not was_just_sent(exc, tail) and (rendered := self._render(exc, scope, crash_too=True)):
             ending = Ending(rendered, [tail], scope)
-            scope[_ERROR_EVENTS].append(ending.event)
             with ending.sending(exc), suppress(Exception):  # a lost client must not hide `exc`
                 await send({"type": "http.response.body", "body": ending.event, "more_body": True})
                 if ending.pause:
@@ -155,15 +154,15 @@ class Guard:
 
 async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:
     """Send a response, or deny a websocket with it."""
-    kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
+    start, body = _RESPONSE_MESSAGES[scope["type"]]
     headers = rendered.raw_headers
     # The server drops the connection when the crash reaches it, so the client must not reuse it.
     # A bridge has no connection of its own, and WSGI forbids this header.
-    is_http_1_1 = scope["type"] == "http" and scope.get("http_version") == "1.1"
-    if rendered.is_crash and is_http_1_1 and not is_bridged(scope):
+    is_dropped = rendered.is_crash and scope["type"] == "http" and not is_bridged(scope)
+    if is_dropped and scope.get("http_version") == "1.1":
         headers.append((b"connection", b"close"))
-    await send({"type": f"{kind}.start", "status": rendered.status, "headers": headers})
-    await send({"type": f"{kind}.body", "body": rendered.body})
+    await send({"type": start, "status": rendered.status, "headers": headers})
+    await send({"type": body, "body": rendered.body})
 
 
 def path_of(scope: Scope) -> str:

@@ -4,7 +4,7 @@ from skill_errors._core.deadline import ban_retries, expired_deadline, retries_a
 from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import raise_instead
 from skill_errors._core.responder import is_outage, relay
-from skill_errors._core.retry import Retry, banned, check_hint, copy_of, restrict
+from skill_errors._core.retry import Retry, apply_ban, check_hint, copy_of, restrict
 
 from .exceptions import classify, held_exceptions, hide_url_secrets
 
@@ -47,11 +47,12 @@ class upstream:  # noqa: N801 - named as contextlib names its managers
             raise_instead(exc, self._replace, exc)
 
     def _replace(self, exc: BaseException) -> BaseException:
-        ours = _for_our_caller(exc)
-        return banned(ours) if self._bans or (ours is not exc and retries_are_banned()) else ours
+        ours = _converted(exc)
+        is_banned = self._bans or (ours is not exc and retries_are_banned())
+        return apply_ban(ours) if is_banned else ours
 
 
-def _for_our_caller(exc: BaseException) -> BaseException:
+def _converted(exc: BaseException) -> BaseException:
     failure = _error_behind(exc)
     if failure is None or (failure is exc and failure._origin == "library"):
         return exc

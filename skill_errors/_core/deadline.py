@@ -37,7 +37,7 @@ class _Limit:
         self.declarations: Declarations = {}
         if hint and hint.max_attempts == 0:
             self.shared.is_banned = True
-        elif hint and (outer is None or outer.declarations):  # no undeclared one runs around it
+        elif hint and (outer is None or outer.declarations):  # any outer one is declared too
             self.declarations = {**outer.declarations, key: hint} if outer else {key: hint}
 
     def __enter__(self) -> None:
@@ -50,7 +50,7 @@ class _Limit:
         if isinstance(exc, Exception):
             rules.note_declarations(exc, self.declarations)
             if self.shared.is_banned:
-                raise_instead(exc, rules.banned, exc.__cause__)
+                raise_instead(exc, rules.apply_ban, exc.__cause__)
 
     def error(self) -> SkillError:
         elapsed_ms = math.ceil((monotonic() - self.started) * 1000)
@@ -81,11 +81,11 @@ def deadline(
         ms: The limit, in milliseconds.
         idempotent: Declares the view safe to repeat, so that its timeout and its upstreams'
             failures invite a retry. It counts only on the view that the router chose, and only if
-            no undeclared deadline runs around it. Decorators above it need `functools.wraps`.
+            any deadline further out is declared too. Decorators above it need `functools.wraps`.
         retry: Declares the same, with a hint of your own. `Retry(max_attempts=0)` instead forbids
-            a retry of whatever leaves this function or a deadline around it. That counts on any
-            function, but a thread sees the deadlines around it only if it has their context, as
-            with `asyncio.to_thread`.
+            a retry of any failure of this function, and of the deadlines around it. Such a ban
+            works on a helper too. From a thread, it reaches outer deadlines only if the context
+            was copied, as `asyncio.to_thread` does.
 
     Raises:
         TypeError, ValueError: An argument is wrong, or the function is a generator.
@@ -120,8 +120,8 @@ def deadline(
 async def _run_until(limit: _Limit, work: Awaitable[R]) -> R:
     """Await `work`. When the time is up, cancel it, let it unwind, and raise the limit's error.
 
-    `asyncio.timeout` will not do. Two cancellations in one turn of the loop reach a task as one,
-    and if the other is anyio's, anyio before 4.16 swallows both and the work runs on.
+    `asyncio.timeout` will not do. If our cancellation and anyio's arrive in the same turn of the
+    loop, anyio before 4.16 swallows both and the work runs on. So we wait for up to two turns.
     """
     import asyncio  # a WSGI application need not load it
 
@@ -130,7 +130,8 @@ async def _run_until(limit: _Limit, work: Awaitable[R]) -> R:
     others, due, cancelled = task.cancelling(), False, False
     timer: asyncio.Handle
 
-    def cancel(again: Any, turns_to_wait: int) -> None:  # `again` avoids a reference cycle
+    # It is passed to itself as `again`, because closing over its own name would make a cycle.
+    def cancel(again: Any, turns_to_wait: int) -> None:
         nonlocal timer, due, cancelled
         due = True
         if task.cancelling() > others and turns_to_wait:
@@ -155,7 +156,8 @@ async def _run_until(limit: _Limit, work: Awaitable[R]) -> R:
 def remaining_ms() -> int:
     """Return the milliseconds left, for a client's timeout.
 
-    It is never 0, which some clients read as "no timeout".
+    It is never 0, which some clients read as "no timeout". A task that outlives its view keeps
+    that view's deadline.
 
     Raises:
         ExecutionTimeoutError: The time is up.
@@ -207,13 +209,13 @@ def retries_are_banned() -> bool:
     return limit is not None and limit.shared.is_banned
 
 
-def hint_of_view(find_views: Callable[[], Iterable[object]], left: Declarations) -> Retry | None:
+def hint_of_view(find_views: Callable[[], Iterable[object]], exited: Declarations) -> Retry | None:
     """Return the hint of the view's deadline, if it is declared and the failure came from it.
 
-    `left` has the deadlines that the failure has left. A running one counts too, because DRF
-    answers inside the view, and so inside a deadline that decorates the whole view.
+    `exited` has the declared deadlines that the exception passed through. A running one counts
+    too, because DRF makes its response inside any deadline that decorates the whole view.
     """
     limit = _running_limit()
-    declarations = {**limit.declarations, **left} if limit else left
+    declarations = {**limit.declarations, **exited} if limit else exited
     keys = (getattr(view, _KEY, None) for view in find_views()) if declarations else ()
     return next((declarations[key] for key in keys if key in declarations), None)

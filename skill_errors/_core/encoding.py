@@ -29,8 +29,8 @@ _ARRAYS = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
 def encode(value: object) -> bytes:
     """Return `value` as UTF-8 JSON. Never fails."""
     try:
-        # pydantic has no option to refuse other than built-in types: it would read an open file,
-        # run an endless iterator or let a model write NaN. marshal raises for those, and quickly.
+        # marshal is only a quick check that the value holds nothing but built-in types. pydantic
+        # has no such option, and would read an open file or run an endless iterator.
         marshal.dumps(value)  # type: ignore[arg-type]
         text = _write(value)
     except Exception:
@@ -64,7 +64,8 @@ class _Copier:
         except Exception:
             return None
         finally:
-            # What lies on a cycle is written once: a dense graph has too many paths to follow.
+            # An object in a cycle stays marked, so later references to it become null. Following
+            # them all could take exponential time.
             if cycles == self._cycles:
                 del self._entered[id(value)]
 
@@ -99,7 +100,7 @@ class _Copier:
         fields = None
         with suppress(Exception):
             fields = self.copy(dump(), depth)
-            if self._iterators == iterators:  # the JSON form would read one, perhaps for ever
+            if self._iterators == iterators:  # JSON mode would run an iterator, perhaps for ever
                 return self.copy(dump(mode="json", fallback=plain), depth)
         return fields
 

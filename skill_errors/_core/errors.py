@@ -1,4 +1,8 @@
-"""The protocol's errors, as plain data."""
+"""The protocol's errors, as plain data.
+
+The protocol has two editions, "blueprint" and "ssp-1.0", which name a few things differently.
+Both are always read.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import wraps
@@ -38,7 +42,7 @@ def _check_status(cls: type["SkillError"], status: object, allowed: Collection[i
 
 
 def _taking_state(constructor: Any) -> Any:
-    """Return a subclass's constructor, made to accept the state that `SkillError.args` adds."""
+    """Wrap a subclass's `__init__`, so that `cls(*error.args)` restores an error for Celery."""
 
     @wraps(constructor)
     def construct(self: "SkillError", *args: Any, **keywords: Any) -> None:
@@ -61,7 +65,7 @@ class SkillError(HintedError):
         message: A sentence for the caller. It is sent as it is.
         details: More for the caller. These too are sent as they are, so keep secrets out.
         retry: A hint, which tells the consumer that repeating the call is safe, and how soon.
-        status: The other status, for a code that has two.
+        status: 408 for a timeout, or 502 for an unreachable endpoint, in place of the default.
         headers: Headers for the response. A Retry-After on a 429 or a 5xx is a hint too.
 
     Raises:
@@ -127,11 +131,11 @@ class SkillError(HintedError):
 
     @property
     def args(self) -> tuple[Any, ...]:
-        """The message, followed by the error's state as JSON data if there is more to it.
+        """The message, followed by the error's state as JSON data if it has other attributes.
 
         Celery rebuilds an exception as `type(error)(*error.args)`, and has no hook for that. From
         the message alone, a withheld hint would come back as an invitation. A subclass with its own
-        constructor keeps that constructor's arguments, and adds the state only for such a hint.
+        constructor keeps that constructor's arguments, and adds the state if `max_attempts` is 0.
         """
         state = rules.stored_state(self)
         if type(self).__init__.__module__ == __name__:
@@ -431,7 +435,7 @@ def error_for(code: str, message: str | None, wanted: type[SkillError] = SkillEr
 
 
 def from_document(error: Error) -> Error:
-    """Mark an error as read from a document, which inside `upstream()` is the upstream's reply."""
+    """Mark an error as made from a document. `upstream()` treats it as the other service's."""
     error._origin = "document"
     return error
 
@@ -495,7 +499,7 @@ def http_error(
         error.details = detail if isinstance(detail, dict) else {"errors": detail}
     if headers:
         error.headers = pairs(headers)
-    if headers and status != 408:  # which invites no retry even with Retry-After
+    if headers and status != 408:  # a framework's 408 says that the request may have run
         rules.follow_retry_after(error)
     if error.retry:
         rules.withhold_by_default(error)

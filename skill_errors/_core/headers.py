@@ -1,4 +1,4 @@
-"""Response headers that no value can break out of."""
+"""Response headers, escaped against header injection."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -49,14 +49,15 @@ def closure_of(function: object) -> dict[str, Any]:
 
 def methods_of(view_class: object, http_method: str) -> list[object]:
     """Return the methods through which a class-based view serves a request."""
-    name = http_method.lower() if http_method.isupper() else http_method  # or a method's name
+    # A DRF viewset passes the name of its action instead, which keeps its case.
+    name = http_method.lower() if http_method.isupper() else http_method
     if name == "head" and not hasattr(view_class, name):
         name = "get"
     return [getattr(view_class, each, None) for each in ("dispatch", "dispatch_request", name)]
 
 
 def chain_of(exc: BaseException) -> Iterator[BaseException]:
-    """Yield `exc`, its causes, the exceptions that it was raised while handling, and members."""
+    """Yield `exc`, and each exception behind it: causes, contexts and the members of groups."""
     work: list[BaseException | None] = [exc]
     seen = set()
     while work:

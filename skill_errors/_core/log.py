@@ -1,4 +1,4 @@
-"""Our log records. They hold no text of an exception, a caller or an upstream."""
+"""Our log records. Their messages quote no exception, caller or upstream, but a traceback may."""
 
 import logging
 import os

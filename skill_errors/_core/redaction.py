@@ -73,15 +73,15 @@ def _is_secret_name(name: str) -> bool:
 
 _MAX_LENGTH = 100
 _SHORTEST_CARD = 14
-_MAX_NOISE = 9  # a model's name has a few odd characters, such as "70B" and "GPTQ"
+_MAX_NOISE = 9  # allows for the names of language models, such as "Llama-70B-GPTQ"
 _LARGE = 10.0 ** (_SHORTEST_CARD - 1)
 _ARRAYS = (list, tuple, set, frozenset)
-_USUAL = {type(None): None, list: "array", dict: "object"}  # a short cut past `described`
+_QUICK_DESCRIPTIONS = {type(None): None, list: "array", dict: "object"}
 _KINDS = {bool: "boolean", float: "number", _ARRAYS: "array", (bytes, bytearray): "binary data"}
 _TEXT_LIKE = ("datetime", "decimal", "uuid")  # the modules of types that JSON writes as strings
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?(Z|[+-][\d:]{2,5})?")
-# A compact timestamp has 14 digits too, but only a card's start with 3.
+# Matches 15 digits, or 14 that start with 3 as a card's do. Any other 14 may be a timestamp.
 _MANY_DIGITS = re.compile(r"\D*+(?:3|\d\D*+\d)(?:\D*+\d){13}")
 _FEW_WORDS = re.compile(r"(?:(?![BbTt](?i:earer|asic|oken) )[A-Za-z]{0,12}+\d{0,3}+(?: |\Z)){1,4}+")
 _LONG_RUN = re.compile(r"[!-~]{16,}")  # as long as the shortest token
@@ -97,7 +97,8 @@ _READABLE = re.compile(
     """,
     re.VERBOSE,
 )
-# The credential in `Bearer x`, or in `Basic x` unless that is prose. A space is quick to find.
+# The credential in `Bearer x`, or in `Basic x` unless that is prose. For speed, the pattern
+# starts at the space and looks behind it.
 _AFTER_SCHEME = re.compile(
     r"""
     [ ] (?: (?<=(?i:bearer)[ ]) | (?<=(?i:basic|token)[ ]) (?!(?:[A-Z]?[a-z]+|[A-Z]+|\d+)\b) )
@@ -139,8 +140,8 @@ def shown(value: Any) -> Any:
     """Return the `actual` for a value that is not secret: itself if plain, else a description."""
     if isinstance(value, str):
         return value if is_plain(value) else described(value)
-    if (kind := type(value)) in _USUAL:
-        return _USUAL[kind]
+    if (kind := type(value)) in _QUICK_DESCRIPTIONS:
+        return _QUICK_DESCRIPTIONS[kind]
     if isinstance(value, (int, float)):
         if abs(value) < _LARGE or (abs(value) < 10 * _LARGE and is_plain(str(int(value)))):
             return value
@@ -191,13 +192,14 @@ def public_url(url: str) -> str:
 
 Span = tuple[int, int]
 
-_HEAD = 4  # values are looked up by this many characters, and shorter ones rarely count
-_SHORTEST_START = 6  # of a key
+_HEAD = 4  # values are indexed by this many first characters
+_SHORTEST_START = 6  # a credential that is cut short is recognised from this length on
 _LONG_QUOTE = 32  # this much of a value is never in a message by chance
-_SEARCHED = 4096  # of a long value; no credential is longer
-_MANY = 1000  # strings in one request
+_SEARCHED = 4096  # only this much of a value is searched for, as no credential is longer
+_MANY = 1000  # above this many strings in a request, we skip those that cannot be quoted
 _NEVER_ESCAPED = re.compile(r"[ !#-&(-\[\]-~]{4,}")  # ASCII, less quotes and the backslash
-# The parts that a validator may quote alone, each with a character that it cannot occur without.
+# The parts of a value that a validator may quote alone. Each pattern comes with a character that
+# it needs, so that most texts are ruled out quickly.
 _PARTS = (
     ("=", re.compile(r"""=["']?([^\s\0&;#"']+)""")),
     ("?", re.compile(r"\?([^\s\0#?=]*+=[^\s\0#]*)")),
@@ -213,10 +215,10 @@ def scrub(
 
     A value is found in any letter case, quoted or escaped. Whatever has the form of a credential
     is removed too. A slice from the middle of a value is not found, unless it is in `_PARTS`.
-    Among over a thousand strings, neither is the start of a key that reads as an ordinary word.
+    In a request of over 1,000 strings, a credential's start is missed if it looks like a word.
 
     Args:
-        texts: The messages. Each should run on past `limit`, so that a value there is recognised.
+        texts: The messages. Pass more than `limit` characters, so that a value at the cut is found.
         limit: The most characters to keep.
         sent: Documents. Their values are removed if they have a secret name, or are not plain.
         hidden: Values, or containers, that are removed even if plain, unless they are very short.
@@ -225,7 +227,7 @@ def scrub(
     strings, named = search(sent, numbers=False)  # a long number is found by its form
     private, below = search([*hidden, *secrets, *named])
     private = list({value[:_SEARCHED] for value in private})
-    # The items of an array share its name, but the members of an object have their own.
+    # The items of a secret array are removed at any length. An object's members go by their keys.
     own = {id(v): v if isinstance(v, _ARRAYS) else [v] for v in (*secrets, *named, *below)}
     short = search([value for value in chain(*own.values()) if not isinstance(value, Mapping)])[0]
     said = "\0".join(texts)
@@ -272,7 +274,7 @@ def search(level: list[Any], numbers: bool = True) -> tuple[list[str], list[Any]
 
 def _quotable(strings: list[str], said: str) -> list[str]:
     """Return the strings that are not plain, and their parts, if the text `said` may quote them."""
-    has_long = max(set(map(len, strings)), default=0) > _MAX_LENGTH  # a set is quicker to fill
+    has_long = max(map(len, strings), default=0) > _MAX_LENGTH
     strings = [value[:_SEARCHED] for value in strings] if has_long else strings
     parts = _parts(strings)
     if len(strings) > _MANY and not (_SUSPECT.search(said) or _noise(said)):
@@ -329,7 +331,8 @@ class _Quotes:
         after = bisect(self._sorted, text)  # the spelling that shares the most is next to it
         nearest = self._sorted[max(after - 1, 0) : after + 1]
         shared, spelling = max((_shared(text, each), each) for each in nearest)
-        # The start of a value counts if it stops there, and shows more than words like `sk_live_`.
+        # A quote of a value's start counts if it ends at a word boundary, and if it includes a
+        # random-looking part, not just a prefix such as `sk_live_`.
         is_cut = shared >= _SHORTEST_START and not text[shared : shared + 1].isalnum()
         noise = _noise(self._values[spelling][:_LONG_QUOTE]) if is_cut else []
         if shared >= _LONG_QUOTE or (noise and noise[0].start() < shared):

@@ -57,7 +57,7 @@ def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
 
     Args:
         error: What to send. It is sent as it is, so this is not for another service's error.
-        edition: "blueprint" or "ssp-1.0".
+        edition: The edition of the protocol to write, "blueprint" or "ssp-1.0".
 
     Raises:
         ValueError: The edition is unknown.
@@ -75,12 +75,12 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
         hint = complete(error.retry, type(error).retry)
         member["retry"] = hint.to_dict()
         level = level_over_http(error)
-        if level is not Level.IF_IDEMPOTENT:  # the hint has the wait, or forbids a retry
-            extra = [header for header in extra if header[0].lower() != "retry-after"]
+        if level is not Level.IF_IDEMPOTENT:  # only the hint says whether to wait, and how long
+            extra = _without(extra, "retry-after")
         if level is Level.ALWAYS:
             extra.append(("Retry-After", str(whole_seconds(hint))))
         elif hint.max_attempts == 0:
-            extra = with_default(extra, SHOULD_RETRY, "false")
+            extra = [*_without(extra, SHOULD_RETRY), (SHOULD_RETRY, "false")]
     elif error.status >= 500 and level_over_http(error) is Level.NEVER:
         extra = with_default(extra, SHOULD_RETRY, "false")  # SDKs would repeat any 5xx
     if error.status == 401:
@@ -90,6 +90,10 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
     if len(body) > MAX_BYTES and error.code == "VALIDATION_ERROR":
         body = _with_fewer_violations(plain(member))
     return Rendered(error.status, body, member["code"], extra)
+
+
+def _without(headers: list[tuple[str, str]], name: str) -> list[tuple[str, str]]:
+    return [header for header in headers if header[0].lower() != name]
 
 
 def _with_fewer_violations(member: dict[str, Any]) -> bytes:

@@ -17,6 +17,7 @@ from .render import Rendered, render_decided
 from .retry import FINAL_CODES, RETRYABLE_CODES, Declarations, Retry
 
 Translate = Callable[[Exception, Any], SkillError | None]
+_Found = tuple[SkillError, Exception, bool]  # the arguments of `_for_our_caller`
 
 
 class Responder:
@@ -67,7 +68,7 @@ class Responder:
         Args:
             exc: What was raised.
             request: Whatever `translate` and `path_of` understand.
-            debug: Whether the framework would show its debugger, which then keeps a crash.
+            debug: If true, return None for a crash, so that the framework's debugger shows it.
             traceback: Set it where neither the framework nor the server prints a crash.
         """
         rendered = self.respond(exc, request)
@@ -78,7 +79,7 @@ class Responder:
     def respond(self, exc: Exception, request: Any = "/") -> Rendered | None:
         """Return the response for an expected exception, or None for a crash.
 
-        Use it where the framework has yet to log the exception and send its signals.
+        Use it where the framework will still log and signal a crash itself.
         """
         error = self.resolve(exc, request)
         return None if error is None else self.render(error, exc, request)
@@ -97,9 +98,12 @@ class Responder:
         maps_exceptions = self._options.converters
         if isinstance(exc, SkillError) and exc._origin != "service" and not maps_exceptions:
             return exc  # the usual case, without the work below
+        if (found := self._errors_in(exc, request)) is None:
+            return None
+        if len(found) == 1:
+            return _for_our_caller(*found[0])
         # A retry repeats every part of a group, so we send the least retryable error in it.
-        errors = (make() for make in self._errors_in(exc, request) or ())
-        return min(errors, key=rules.level_over_http, default=None)
+        return min((_for_our_caller(*each) for each in found), key=rules.level_over_http)
 
     def render(
         self, error: SkillError, exc: BaseException | None = None, request: Any = None
@@ -122,10 +126,10 @@ class Responder:
                 logger.warning("The on_error function failed", exc_info=True)
         return rendered
 
-    def _declared_hint(self, request: Any, left: Declarations) -> Retry | None:
+    def _declared_hint(self, request: Any, exited: Declarations) -> Retry | None:
         """Return a hint if the view or the `idempotent` option declares the request safe."""
         try:
-            if hint := hint_of_view(partial(self._views_of, request), left):
+            if hint := hint_of_view(partial(self._views_of, request), exited):
                 return hint
             option = self._options.idempotent
             return Retry() if (option(request) if callable(option) else option) is True else None
@@ -133,21 +137,18 @@ class Responder:
             logger.warning("Could not tell whether the request is idempotent", exc_info=True)
             return None
 
-    def _errors_in(self, exc: Exception, request: Any) -> list[Callable[[], SkillError]] | None:
-        """Return a function that makes the error for `exc`, or one for each member of a group.
-
-        Making an error may log it, so none is made if a member turns out to be a crash.
-        """
+    def _errors_in(self, exc: Exception, request: Any) -> list[_Found] | None:
+        """Return the error for `exc`, or for each member of a group. Return None for any crash."""
         mapped = self._convert(exc) if self._options.converters else None
         error = mapped or (exc if isinstance(exc, SkillError) else None)
         if error is None and isinstance(exc, ExceptionGroup):
             members = [self._errors_in(member, request) for member in exc.exceptions]
-            return None if None in members else [make for each in members for make in each or ()]
+            return None if None in members else [found for each in members for found in each or ()]
         if error is None and self._translate and self.covers(request):
             error = self._translate(exc, request)
         if error is None or (error._origin == "service" and not is_outage(error)):
             return None
-        return [partial(_for_our_caller, error, exc, is_mapped=mapped is not None)]
+        return [(error, exc, mapped is not None)]
 
     def _with_auth(self, error: SkillError) -> SkillError:
         """Return the error with the `auth` option's details, or with a challenge for scopes."""

@@ -1,12 +1,19 @@
 """Retry hints, and every rule that changes one.
 
 A retry repeats the whole request, so it can charge a card twice. An error's hint therefore does
-one of three things:
+one of three things, which are the members of `Level`:
 
-- It *invites* a retry: `max_attempts` is above 0. Only the application can ask for that.
-- It is *withheld*: `max_attempts` is 0, and `details.retry_if_idempotent` is true. The errors that
-  this library makes start out so, and only a consumer that knows its call to be safe retries them.
+- It *invites* a retry: `max_attempts` is above 0. Only the application can ask for that, as by
+  raising a timeout or an unreachable error itself.
+- It is *withheld*: `max_attempts` is 0, and `details.retry_if_idempotent` is true. Only a consumer
+  that knows its call to be safe retries. An error starts out so if it is made by `deadline`,
+  `upstream` or the `exceptions` option, or from a framework's exception.
 - It *forbids* a retry: `max_attempts` is 0, and nobody retries.
+
+An error without a hint is judged by its code, and then by its status.
+
+A `deadline` is *declared* if it has `idempotent=True` or an inviting `retry=`. A *ban* is
+`retry=Retry(max_attempts=0)` on `deadline` or `upstream`, and makes every hint beneath it forbid.
 
 `decide` runs once, as the response is made. Nothing else turns a withheld hint into an invitation.
 """
@@ -39,8 +46,9 @@ SHOULD_RETRY = "x-should-retry"  # the OpenAI and Anthropic clients obey this he
 _LARGEST = 2**53 - 1  # the largest integer that every JSON reader keeps exact
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 
-# Attributes that `deadline` and `upstream` put on an exception as it leaves them.
+# The attribute of an exception that holds the declared deadlines that it has passed through.
 _DECLARED = "_skill_errors_declared"
+# The attribute that marks an exception which has passed through a ban.
 _BANNED = "_skill_errors_banned"
 
 
@@ -62,7 +70,7 @@ def check_idempotent(value: object) -> None:
 class Retry:
     """A retry hint, which tells the consumer that repeating the call is safe, and how soon.
 
-    An error fills in a number that is left out.
+    A number that is left out is taken from the error class's default.
 
     Args:
         suggested_delay_ms: The first wait. Retry number n waits this times `2**(n-1)`.
@@ -90,7 +98,7 @@ class Retry:
 
 TIMEOUT_HINT = Retry(suggested_delay_ms=5000, max_attempts=3)
 UNREACHABLE_HINT = Retry(suggested_delay_ms=2000, max_attempts=5)
-_USUAL = Retry(suggested_delay_ms=1000, max_attempts=3)
+_DEFAULT_HINT = Retry(suggested_delay_ms=1000, max_attempts=3)
 
 
 class HintedError(Exception):
@@ -102,15 +110,18 @@ class HintedError(Exception):
     retry: Retry | None
     headers: tuple[tuple[str, str], ...]
 
-    # Who made the error: the application's code; `from_dict` or a validation function, from a
-    # document; another service; or `deadline` or `upstream`, for our own caller.
+    # Who made the error:
+    # - "application": the application's own code
+    # - "document": `from_dict`, or a function that validates a document
+    # - "service": another service, from which we received it
+    # - "library": `deadline` or `upstream`
     _origin: Literal["application", "document", "service", "library"] = "application"
     # The `max_attempts` to use if the withheld hint becomes an invitation.
     _attempts: int | None = None
 
 
 Error = TypeVar("Error", bound=HintedError)
-# The hints of the running deadlines that are declared safe, by each `deadline` call's own key.
+# The hints of declared deadlines. Each key is an object that identifies one `deadline` decorator.
 Declarations = Mapping[object, Retry]
 
 
@@ -120,13 +131,13 @@ Declarations = Mapping[object, Retry]
 class Level(IntEnum):
     """Who may retry a failed call. A greater level allows more."""
 
-    NEVER = 0
-    IF_IDEMPOTENT = 1
-    ALWAYS = 2
+    NEVER = 0  # forbidden
+    IF_IDEMPOTENT = 1  # withheld
+    ALWAYS = 2  # invited
 
 
 def level_of(error: HintedError) -> Level:
-    """Return who may retry. Only the envelope is read, so the answer survives a queue."""
+    """Return who may retry. The status and headers are not read, as `to_dict` loses them."""
     if error.code in FINAL_CODES:
         return Level.NEVER
     if error.retry is None:
@@ -160,7 +171,7 @@ def _header_forbids(error: HintedError) -> bool:
 
 
 def _is_forbidden(error: HintedError) -> bool:
-    """Return whether someone said not to retry, which is more than not inviting a retry."""
+    """Return whether a hint or a header forbids a retry. A missing hint does not count."""
     return _header_forbids(error) if error.retry is None else level_of(error) is Level.NEVER
 
 
@@ -183,7 +194,7 @@ def complete(hint: Retry, default: Retry | None) -> Retry:
     delay, attempts = check_hint(hint).suggested_delay_ms, hint.max_attempts
     if delay is not None and attempts is not None:
         return hint
-    default = complete(default, None) if default else _USUAL
+    default = complete(default, None) if default else _DEFAULT_HINT
     return Retry(
         default.suggested_delay_ms if delay is None else delay,
         default.max_attempts if attempts is None else attempts,
@@ -250,10 +261,10 @@ def follow_retry_after(error: HintedError) -> None:
 def set_level(error: HintedError, level: Level) -> None:
     """Make the envelope say `level`, unless it does already. A suggested delay is kept."""
     if level_of(error) is not level:
-        _write(error, level)
+        _write_level(error, level)
 
 
-def _write(error: HintedError, level: Level) -> None:
+def _write_level(error: HintedError, level: Level) -> None:
     if error.code in FINAL_CODES:
         return
     delay = error.retry.suggested_delay_ms if error.retry else None
@@ -264,7 +275,7 @@ def _write(error: HintedError, level: Level) -> None:
 
 
 def follow_status(error: HintedError, status: int, is_envelope: bool) -> None:
-    """Write who may retry a response into its error, unless the response had a hint of its own."""
+    """Derive a hint from a received response's status and headers, if it came without one."""
     if not is_envelope:
         error.retry = None  # the code's default is an invitation, and nobody wrote one
     if error.retry is None:
@@ -305,17 +316,17 @@ def note_declarations(exc: BaseException, declarations: Declarations) -> None:
             vars(leaf)[_DECLARED] = declarations
 
 
-def banned(exc: BaseException) -> BaseException:
-    """Return the exception to raise for `exc`, whose response must forbid a retry."""
+def apply_ban(exc: BaseException) -> BaseException:
+    """Return what to raise in place of `exc`, so that its response forbids a retry."""
     if isinstance(exc, HintedError) and not (exc.code in FINAL_CODES or _is_forbidden(exc)):
         return _forbidding(exc).with_traceback(exc.__traceback__)
-    vars(exc)[_BANNED] = True  # it has no hint to change, but an error may be made for it later
+    vars(exc)[_BANNED] = True  # an error that is derived from it will forbid a retry
     return exc
 
 
 def _forbidding(error: Error) -> Error:
     error = copy_of(error)
-    _write(error, Level.NEVER)
+    _write_level(error, Level.NEVER)
     return error
 
 
@@ -327,7 +338,7 @@ def copy_of(error: Error) -> Error:
 
 
 def stored_state(error: HintedError) -> dict[str, Any]:
-    """Return the attributes to store. A declaration holds only for the request that it was in."""
+    """Return the attributes to pickle, without `_DECLARED`, which is valid for one request."""
     return {name: value for name, value in vars(restrict(error)).items() if name != _DECLARED}
 
 
@@ -369,17 +380,20 @@ def decide(
         error: The error, as it was raised or made.
         exc: The exception that it answers, if there was one.
         is_banned: Whether the response is being made inside a deadline that forbids a retry.
-        declared_hint: Takes the declarations of the deadlines that `exc` left. Returns a hint if
+        declared_hint: Takes the declared deadlines that `exc` passed through. Returns a hint if
             one of them is on the request's view, or if the `idempotent` option covers the request.
     """
     error = _forbidding(error) if is_banned else restrict(error, exc)
-    if level_of(error) is not Level.IF_IDEMPOTENT:
+    if level_over_http(error) is not Level.IF_IDEMPOTENT:
         return error
-    left = [vars(leaf).get(_DECLARED, {}) for leaf in leaves_of(exc or error)]
-    hint = declared_hint({k: v for k, v in left[0].items() if all(k in other for other in left)})
+    if error.retry is None:  # a code of the application's own, with a status such as 503
+        withhold(error := copy_of(error))
+    # In a group, a deadline counts only if every member passed through it.
+    first, *others = (vars(leaf).get(_DECLARED, {}) for leaf in leaves_of(exc or error))
+    hint = declared_hint({k: v for k, v in first.items() if all(k in other for other in others)})
     if hint is None:
         return error
-    _write(error := copy_of(error), Level.ALWAYS)
+    _write_level(error := copy_of(error), Level.ALWAYS)
     usual = complete(Retry(max_attempts=error._attempts), type(error).retry)
     error.retry = complete(hint, complete(error.retry or usual, usual))
     return error
@@ -410,5 +424,5 @@ def upgrade(error: HintedError, stored_format: int) -> None:
         was = Level.ALWAYS if hinted and flag == "always" else Level.NEVER
     if redirected:
         was = min(was, Level.IF_IDEMPOTENT)
-    # A provider's own error gains no hint, as that would change what it sends.
+    # The application's own error never becomes more retryable than its envelope says.
     set_level(error, was if error._origin == "service" else min(was, level_of(error)))

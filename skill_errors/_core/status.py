@@ -63,7 +63,7 @@ def code_for(status: int) -> str:
 
 
 def status_for(code: str) -> int:
-    """Return the status that a code is named after, or else 500."""
+    """Return the lowest status that has this code, or else 500."""
     return next((status for status in range(400, 600) if code_for(status) == code), 500)
 
 

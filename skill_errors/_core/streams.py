@@ -5,11 +5,12 @@ The status has been sent by then, so every adapter takes these steps:
 1. Ask the `Responder` for the envelope. If there is none, as for a crash outside `paths`, or if
    `takes_error_event` is false, add nothing and let the exception go on to the server.
 2. Send `Ending.event`, an `error` event whose data is the envelope. Where adapters are nested,
-   only the innermost does.
+   only the innermost does, which the others learn from `was_just_sent`.
 3. Wait for `Ending.pause` seconds.
 4. Leave the response unfinished, so that a client which ignores the event still sees a failure.
-   If `Ending.reraise` is set, raise the exception again. Otherwise stop without a report: return
-   under ASGI, and raise an exception that is taken for a lost client under WSGI and Django.
+   If `Ending.reraise` is set, raise the exception again. Otherwise stop so that no crash is
+   logged: return under ASGI, and under WSGI and Django raise an exception that is taken for a
+   lost client.
 """
 
 import sys
@@ -17,10 +18,12 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 
 from .headers import Headers, listed
+from .introspection import chain_of
 from .log import logger
 from .render import Rendered
 
 _BYTES = (bytes, bytearray, memoryview)  # Flask and Django send any other chunk as text
+_SENT = "_skill_errors_event"  # the attribute of an exception that holds the event sent for it
 
 
 def takes_error_event(headers: Headers) -> bool:
@@ -36,6 +39,11 @@ def takes_error_event(headers: Headers) -> bool:
 def is_bridged(scope: Container[str]) -> bool:
     """Return whether a2wsgi or Mangum runs the ASGI application, in place of a server."""
     return "wsgi_environ" in scope or "aws.event" in scope
+
+
+def was_just_sent(exc: Exception, last_chunk: bytes) -> bool:
+    """Return whether the last chunk is the event that an inner adapter sent for this failure."""
+    return any(vars(each).get(_SENT) == last_chunk for each in chain_of(exc))
 
 
 class Ending:
@@ -55,12 +63,13 @@ class Ending:
         # granian writes on another thread, and drops what is unwritten when the response breaks
         # off. Nothing in its ASGI scope names it.
         self.pause = 0.05 if "granian" in sys.modules else 0
-        # The server and monitors must see a crash. A bridge would wait for the end for ever.
+        # The server and monitors must see a crash. a2wsgi and Mangum would hang without the end.
         self.reraise = rendered.is_crash or is_bridged(scope)
 
     @contextmanager
     def sending(self, exc: Exception) -> Iterator[None]:
         """Surround steps 2 and 3. If they are cut short, log the crash that cannot be raised."""
+        vars(exc)[_SENT] = self.event
         try:
             yield
         except BaseException:  # the generator was closed, or the task was cancelled

@@ -86,7 +86,7 @@ class Listing:
             self.listed[-1]["in"] = location
 
     def append(self, field: str, expected: str, actual: Any, message: str) -> None:
-        """List a violation of a known member that is not secret. Its texts come from `text`."""
+        """List a violation with no check for secret names. Pass its texts through `text` first."""
         self.listed.append(
             {"field": field, "expected": expected, "actual": shown(actual), "message": message}
         )
@@ -95,7 +95,7 @@ class Listing:
         """Return `text` as it is listed, and mark it for scrubbing unless it is `Fixed`."""
         if isinstance(text, Fixed):
             return text[:MAX_TEXT]
-        text = text[: 2 * MAX_TEXT]  # the rest shows whether the cut falls inside a secret
+        text = text[: 2 * MAX_TEXT]  # the extra text lets us find a secret across the cut
         self.unscrubbed.add(text)
         return text
 
@@ -180,7 +180,7 @@ class Violation:
         field: A JSON Pointer into the caller's document, such as "/lines/0".
         expected: A short phrase, such as "integer".
         actual: The caller's value, or None if it is missing. It is sent only if it is plain.
-        message: A sentence. What `actual` would not show is taken out of it.
+        message: A sentence. If `actual` is hidden, it is removed from this too.
         location: "query", "path", "header" or "cookie" for a parameter, and None for the body.
 
     Raises:
@@ -209,7 +209,8 @@ def hand_made_details(violations: Iterable[Violation | Mapping[str, Any]]) -> di
     for item in given[:MAX_LISTED]:
         v = _read(item)
         path = steps(v.field)
-        # One violation's message may quote the value of another. An array's items have its name.
+        # One violation's message may quote the value of another, so each is included under
+        # its name. For `/tokens/0`, that is `tokens`.
         name = next((step for step in reversed(path) if not step.isdigit()), "")
         listing.include({name: v.actual}, [v.actual] if v.location in SECRET_LOCATIONS else ())
         listing.add(path, _phrase(v.expected), v.actual, str(v.message), location=v.location)

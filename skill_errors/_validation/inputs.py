@@ -18,7 +18,7 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
     It needs the extra `inputs`. Nothing that a schema refers to is ever fetched.
 
-    Keywords beside a `$ref` always apply, even in draft-07. In a pattern, `\\w` and `\\d` are ASCII.
+    Keywords beside a `$ref` always apply, even in draft-07. In patterns, `\\w` and `\\d` are ASCII.
     A key of `patternProperties` may have no look-around or back-reference. One match cannot be
     interrupted, so a look-ahead inside a repetition may run past the limit for the call.
 

@@ -105,6 +105,11 @@ class CardDeclinedError(SkillError):
     status = 402
 
 
+class MaintenanceError(SkillError):
+    code = "MAINTENANCE"
+    status = 503
+
+
 def declined():
     with upstream():
         raise CardDeclinedError from ConnectionResetError()
@@ -127,6 +132,7 @@ CASES = {
     "a raised error under a ban": (banning(raises(EndpointUnreachableError)), {}, 503, FORBIDDEN),
     "a raised error after a ban": (plain(after_a_ban), {}, 503, FORBIDDEN),
     "a reworded error": (reworded, {}, 503, WITHHELD),
+    "an own code with a 503": (raises(MaintenanceError), {}, 503, WITHHELD),
     "a declined card": (declined, {}, 402, FORBIDDEN),
     "the option": (refused, {"idempotent": True}, 502, INVITED),
     "the option's function": (refused, {"idempotent": lambda _: True}, 502, INVITED),
@@ -186,7 +192,7 @@ def test_the_options_function_gets_the_request_that_on_error_gets(site):
 
 @every_site
 @pytest.mark.parametrize("sdk", [openai.OpenAI, anthropic.Anthropic])
-@pytest.mark.parametrize("fail", [refused, raises(KeyError), raises(SkillError)])
+@pytest.mark.parametrize("fail", [refused, *map(raises, (KeyError, SkillError, MaintenanceError))])
 def test_an_sdk_that_calls_us_does_not_repeat_the_call(site, sdk, fail):
     skill = Counted(fail)
     app = SITES[site](skill)

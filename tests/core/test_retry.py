@@ -196,7 +196,8 @@ def test_a_ban_covers_a_clients_exception_that_is_converted_further_out():
 
 
 def test_a_ban_drops_retry_after_and_leaves_the_other_errors_as_they_are():
-    forbidden = caught(banning(raises(http_error(429, None, {"Retry-After": "7"}))))
+    headers = {"Retry-After": "7", "X-Should-Retry": "true"}
+    forbidden = caught(banning(raises(http_error(429, None, headers))))
     assert dict(render(forbidden).headers[3:]) == {"x-should-retry": "false"}
     for exc in (KeyError(), AuthRequiredError(), ExceptionGroup("", [KeyError()])):
         assert caught(banning(raises(exc))) is exc

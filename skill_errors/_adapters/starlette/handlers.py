@@ -1,6 +1,5 @@
 """What Starlette's and FastAPI's exceptions mean, and our handlers for them."""
 
-from functools import partial
 from http.client import responses
 from typing import Any
 
@@ -37,18 +36,21 @@ def make_responder(options: Options) -> Responder:
 def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
     """Return our handlers, for the classes that the application does not handle itself."""
 
-    async def handle(fallback: Any, connection: HTTPConnection, exc: Exception) -> Any:
-        scope = connection.scope
-        responder = responder_of(scope)
-        if scope["type"] == "http" and (rendered := responder.respond(exc, scope)):
-            return lambda scope, _, send: send_rendered(rendered, scope, send)
-        # A websocket's error goes to a guard, which knows whether it is accepted yet.
-        if fallback and (scope["type"] == "http" or not responder.resolve(exc, scope)):
-            return await fallback(connection, exc)
-        try:
-            raise exc
-        finally:
-            del exc  # its traceback holds this frame, which would make a cycle
+    def handler(fallback: Any) -> Any:
+        async def handle(connection: HTTPConnection, exc: Exception) -> Any:
+            scope = connection.scope
+            responder = responder_of(scope)
+            if scope["type"] == "http" and (rendered := responder.respond(exc, scope)):
+                return lambda scope, _, send: send_rendered(rendered, scope, send)
+            # A websocket's error goes to a guard, which knows whether it is accepted yet.
+            if fallback and (scope["type"] == "http" or not responder.resolve(exc, scope)):
+                return await fallback(connection, exc)
+            try:
+                raise exc
+            finally:
+                del exc  # its traceback holds this frame, which would make a cycle
+
+        return handle
 
     stock: dict[Any, Any] = {
         SkillError: None,
@@ -59,7 +61,7 @@ def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
             stock[cls] = present
         else:
             stock.pop(cls, None)
-    return {cls: partial(handle, fallback) for cls, fallback in stock.items()}
+    return {cls: handler(fallback) for cls, fallback in stock.items()}
 
 
 def is_stock(handler: object) -> bool:
