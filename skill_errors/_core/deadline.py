@@ -121,7 +121,8 @@ async def _run_until(limit: _Limit, work: Awaitable[R]) -> R:
     """Await `work`. When the time is up, cancel it, let it unwind, and raise the limit's error.
 
     `asyncio.timeout` will not do. If our cancellation and anyio's arrive in the same turn of the
-    loop, anyio before 4.16 swallows both and the work runs on. So we wait for up to two turns.
+    loop, anyio before 4.16 swallows both and the work runs on. So if another cancellation is
+    pending when the time is up, we put ours off for up to two turns.
     """
     import asyncio  # a WSGI application need not load it
 

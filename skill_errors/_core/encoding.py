@@ -109,7 +109,7 @@ class _Copier:
             return key
         if type(key) is tuple:  # as pydantic writes it
             return ",".join(self._key(part) or "" for part in key)
-        simple = self.copy(key, _MAX_DEPTH)
+        simple = self.copy(key, _MAX_DEPTH - 1)  # one level, for an enum's value
         if simple is None and key is not None:
             return None
         return simple if isinstance(simple, str) else to_json(simple).decode()

@@ -118,7 +118,7 @@ class SkillError(HintedError):
         if headers:
             self.headers = pairs(headers)
         if self.headers:
-            rules.follow_retry_after(self)
+            rules.follow_headers(self)
         if stored:
             self._restore(*stored)
 
@@ -131,11 +131,12 @@ class SkillError(HintedError):
 
     @property
     def args(self) -> tuple[Any, ...]:
-        """The message, followed by the error's state as JSON data if it has other attributes.
+        """The message, and then a dict of the error's other attributes if it has any.
 
-        Celery rebuilds an exception as `type(error)(*error.args)`, and has no hook for that. From
-        the message alone, a withheld hint would come back as an invitation. A subclass with its own
-        constructor keeps that constructor's arguments, and adds the state if `max_attempts` is 0.
+        Celery rebuilds an exception as `type(error)(*error.args)`, and has no hook for that.
+        Without the dict, "do not retry" would turn back into the class's default hint. A subclass
+        with its own `__init__` keeps its own arguments, and gets the dict only to preserve a
+        `max_attempts` of 0.
         """
         state = rules.stored_state(self)
         if type(self).__init__.__module__ == __name__:
@@ -435,7 +436,11 @@ def error_for(code: str, message: str | None, wanted: type[SkillError] = SkillEr
 
 
 def from_document(error: Error) -> Error:
-    """Mark an error as made from a document. `upstream()` treats it as the other service's."""
+    """Mark an error as made by reading or validating a document, and return it.
+
+    It is sent as our own, unless it leaves an `upstream()` block. There the document is taken to
+    be the reply of the service that was called.
+    """
     error._origin = "document"
     return error
 
@@ -500,7 +505,7 @@ def http_error(
     if headers:
         error.headers = pairs(headers)
     if headers and status != 408:  # a framework's 408 says that the request may have run
-        rules.follow_retry_after(error)
+        rules.follow_headers(error)
     if error.retry:
         rules.withhold_by_default(error)
     return error

@@ -173,7 +173,7 @@ _URL = re.compile(
     r"""
     ( (?:[A-Za-z][A-Za-z0-9+.-]*:)?// )?
     (?: [^/?\#]*@                             # user and password
-      | [^/?\#:\[]* :(?!\d*(?:[/?\#]|$)) .*@  # a password with an unescaped / ? or hash
+      | [^/?\#:\[]* :(?!\d+(?:[/?\#]|$)) .*@  # a password with an unescaped / ? or hash
     )?
     ( [^?\#]* )
     """,
@@ -214,8 +214,9 @@ def scrub(
     """Return each text as it may be sent: without the caller's values, and cut to `limit`.
 
     A value is found in any letter case, quoted or escaped. Whatever has the form of a credential
-    is removed too. A slice from the middle of a value is not found, unless it is in `_PARTS`.
-    In a request of over 1,000 strings, a credential's start is missed if it looks like a word.
+    is removed too. A piece from the middle of a value is found only if it is a URL's password or
+    query, the value in `name=value`, or a Bearer or Basic token. For speed, in a request of over
+    1,000 strings, the quoted start of a credential is missed if it looks like an ordinary word.
 
     Args:
         texts: The messages. Pass more than `limit` characters, so that a value at the cut is found.

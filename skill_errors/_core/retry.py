@@ -4,10 +4,10 @@ A retry repeats the whole request, so it can charge a card twice. An error's hin
 one of three things, which are the members of `Level`:
 
 - It *invites* a retry: `max_attempts` is above 0. Only the application can ask for that, as by
-  raising a timeout or an unreachable error itself.
+  sending Retry-After, or by raising a timeout or an unreachable error itself.
 - It is *withheld*: `max_attempts` is 0, and `details.retry_if_idempotent` is true. Only a consumer
   that knows its call to be safe retries. An error starts out so if it is made by `deadline`,
-  `upstream` or the `exceptions` option, or from a framework's exception.
+  `upstream` or the `exceptions` option, or for a framework's 408, 502, 503 or 504.
 - It *forbids* a retry: `max_attempts` is 0, and nobody retries.
 
 An error without a hint is judged by its code, and then by its status.
@@ -244,8 +244,11 @@ def whole_seconds(hint: Retry) -> int:
     return math.ceil((hint.suggested_delay_ms or 0) / 1000)
 
 
-def follow_retry_after(error: HintedError) -> None:
-    """Put the error's Retry-After into its hint, so that the two ask for the same wait."""
+def follow_headers(error: HintedError) -> None:
+    """Make the hint agree with the error's own Retry-After and x-should-retry headers."""
+    if _header_forbids(error):
+        set_level(error, Level.NEVER)
+        return
     if (wait := retry_after_ms(error.headers)) is None:
         return
     if (hint := error.retry) and (_has_own_invitation(error) or hint.max_attempts == 0):
@@ -346,7 +349,11 @@ def stored_state(error: HintedError) -> dict[str, Any]:
 
 
 def restrict(error: Error, exc: BaseException | None = None) -> Error:
-    """Return `error`, or a less retryable copy if what led to it calls for one.
+    """Return `error`, or a copy that is no more retryable than the exceptions behind it.
+
+    A cause that forbids a retry makes the copy forbid one. A cause that is withheld, or is another
+    service's error, makes it withheld. An error with an invitation of its own ignores its causes,
+    but not a ban that `exc` passed through.
 
     `exc` is the exception that the error was made for, if that is not the error itself.
     """

@@ -179,8 +179,9 @@ class Violation:
     Args:
         field: A JSON Pointer into the caller's document, such as "/lines/0".
         expected: A short phrase, such as "integer".
-        actual: The caller's value, or None if it is missing. It is sent only if it is plain.
-        message: A sentence. If `actual` is hidden, it is removed from this too.
+        actual: The caller's value, or None if it is missing. It is redacted if its name or
+            location marks it as secret, and only described if it is long or like a credential.
+        message: A sentence. A value that `actual` does not show is removed from it too.
         location: "query", "path", "header" or "cookie" for a parameter, and None for the body.
 
     Raises:

@@ -275,3 +275,13 @@ def test_a_key_has_one_spelling_whatever_is_beside_it(key, text):
     for beside in ({}, {"day": datetime.date(2026, 1, 2)}):
         error = SkillError(details={key: 1, **beside})
         assert (sent(error)["details"][text], error.to_dict()["error"]["details"][text]) == (1, 1)
+
+
+def test_an_enum_is_a_key_whatever_its_value():
+    keys = enum.Enum("Keys", {"A": 1.5, "B": "é"})
+    assert sent(SkillError(details=dict.fromkeys(keys, 1)))["details"] == {"1.5": 1, "é": 1}
+
+
+def test_a_password_may_start_with_a_slash():
+    error = SkillError(details={"endpoint_url": "https://user:/abc@host/x"})
+    assert sent(error)["details"] == {"endpoint_url": "https://host/x"}

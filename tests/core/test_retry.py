@@ -297,6 +297,12 @@ def test_the_header_and_the_hint_ask_for_one_wait(error, hint, header):
     assert (error.retry, waits) == (hint, [header] if header else [])
 
 
+def test_the_applications_own_header_forbids_a_retry():
+    headers = {"X-Should-Retry": "false", "Retry-After": "1"}
+    for error in (EndpointUnreachableError(headers=headers), http_error(503, None, headers)):
+        assert retried(served(raises(error), idempotent=True)) == NEVER
+
+
 # Storing
 
 
