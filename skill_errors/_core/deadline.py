@@ -17,8 +17,9 @@ from .retry import Declarations, Level, Retry
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# The attribute that identifies a view's deadline. `functools.wraps` copies it to outer decorators.
-_KEY = "_skill_errors_deadline"
+# Attributes of a decorated function, which `functools.wraps` copies to the decorators above it.
+_KEY = "_skill_errors_deadline"  # identifies its deadline
+_BANS = "_skill_errors_bans"  # is set if it forbids a retry
 
 
 class _Limit:
@@ -85,7 +86,7 @@ def deadline(
         retry: Declares the same, with a hint of your own. `Retry(max_attempts=0)` instead forbids
             a retry of any failure of this function, and of the deadlines around it. Such a ban
             works on a helper too. From a thread, it reaches outer deadlines only if the context
-            was copied, as `asyncio.to_thread` does.
+            was copied, as `asyncio.to_thread` does. On the view, it covers the whole request.
 
     Raises:
         TypeError, ValueError: An argument is wrong, or the function is a generator.
@@ -112,6 +113,8 @@ def deadline(
 
         wrapper = limit_async if inspect.iscoroutinefunction(function) else limit_sync
         setattr(functools.update_wrapper(wrapper, function), _KEY, key)
+        if hint and hint.max_attempts == 0:
+            setattr(wrapper, _BANS, True)
         return cast(Callable[P, R], wrapper)
 
     return decorate
@@ -204,13 +207,13 @@ def ban_retries() -> None:
         limit.shared.is_banned = True
 
 
-def retries_are_banned() -> bool:
-    """Return whether a running deadline forbids a retry."""
+def retries_are_banned(views: Iterable[object] = ()) -> bool:
+    """Return whether a running deadline forbids a retry, or the deadline of one of `views` does."""
     limit = _running_limit()
-    return limit is not None and limit.shared.is_banned
+    return bool(limit and limit.shared.is_banned) or any(hasattr(view, _BANS) for view in views)
 
 
-def hint_of_view(find_views: Callable[[], Iterable[object]], exited: Declarations) -> Retry | None:
+def hint_of_view(views: Iterable[object], exited: Declarations) -> Retry | None:
     """Return the hint of the view's deadline, if it is declared and the failure came from it.
 
     `exited` has the declared deadlines that the exception passed through. A running one counts
@@ -218,5 +221,5 @@ def hint_of_view(find_views: Callable[[], Iterable[object]], exited: Declaration
     """
     limit = _running_limit()
     declarations = {**limit.declarations, **exited} if limit else exited
-    keys = (getattr(view, _KEY, None) for view in find_views()) if declarations else ()
+    keys = (getattr(view, _KEY, None) for view in views)
     return next((declarations[key] for key in keys if key in declarations), None)

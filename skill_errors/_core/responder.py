@@ -110,9 +110,13 @@ class Responder:
     ) -> Rendered:
         """Decide the error's retry hint, call `on_error`, and return the response."""
         if error.code not in FINAL_CODES:  # those have no hint to decide
-            error = rules.decide(
-                error, exc, retries_are_banned(), partial(self._declared_hint, request)
-            )
+            may_be_retried = rules.level_over_http(error) is not rules.Level.NEVER
+            views = self._views(request) if may_be_retried else []
+            # A view's ban also covers its decorators, the hooks after it and its stream. A 429
+            # from outside the view is spared, as a rate limit comes before the work.
+            is_banned = retries_are_banned(() if error.status == 429 else views)
+            declared_hint = partial(self._declared_hint, request, views)
+            error = rules.decide(error, exc, is_banned, declared_hint)
         return self._render(error, exc, request)
 
     def _render(self, error: SkillError, exc: BaseException | None, request: Any) -> Rendered:
@@ -126,12 +130,21 @@ class Responder:
                 logger.warning("The on_error function failed", exc_info=True)
         return rendered
 
-    def _declared_hint(self, request: Any, exited: Declarations) -> Retry | None:
-        """Return a hint if the view or the `idempotent` option declares the request safe."""
+    def _views(self, request: Any) -> list[object]:
         try:
-            if hint := hint_of_view(partial(self._views_of, request), exited):
-                return hint
-            option = self._options.idempotent
+            return list(self._views_of(request))
+        except Exception:
+            logger.warning("Could not find the request's view", exc_info=True)
+            return []
+
+    def _declared_hint(
+        self, request: Any, views: list[object], exited: Declarations
+    ) -> Retry | None:
+        """Return a hint if the view or the `idempotent` option declares the request safe."""
+        if hint := hint_of_view(views, exited):
+            return hint
+        option = self._options.idempotent
+        try:
             return Retry() if (option(request) if callable(option) else option) is True else None
         except Exception:
             logger.warning("Could not tell whether the request is idempotent", exc_info=True)

@@ -386,7 +386,7 @@ def decide(
     Args:
         error: The error, as it was raised or made.
         exc: The exception that it answers, if there was one.
-        is_banned: Whether the response is being made inside a deadline that forbids a retry.
+        is_banned: Whether the request's view, or a running deadline, forbids a retry.
         declared_hint: Takes the declared deadlines that `exc` passed through. Returns a hint if
             one of them is on the request's view, or if the `idempotent` option covers the request.
     """

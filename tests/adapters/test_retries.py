@@ -4,8 +4,10 @@ import django_setup  # noqa: F401 - must come first
 
 # isort: split
 import functools
+import re
 import sqlite3
 import sys
+from wsgiref.util import setup_testing_defaults
 
 import anthropic
 import fastapi
@@ -18,6 +20,8 @@ import openai
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.core.handlers.asgi import ASGIHandler
+from django.http import StreamingHttpResponse
+from django.test import override_settings
 from django.urls import path
 from django.utils.decorators import method_decorator
 from django.views import View
@@ -29,6 +33,7 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import ViewSet
 from starlette.applications import Starlette
 from starlette.endpoints import HTTPEndpoint
+from starlette.responses import StreamingResponse
 from starlette.routing import Mount, Route
 
 import faulty
@@ -36,6 +41,7 @@ import skill_errors.asgi
 import skill_errors.fastapi
 import skill_errors.ninja
 import skill_errors.starlette
+from asgi_support import body_of, drive
 from celery_support import celery_worker
 from sites import ABORTS, SITES, Site, django_site, ninja_api
 from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, upstream
@@ -375,6 +381,69 @@ def test_only_the_view_declares(view, declaration):
     declare, fail, charges = DECLARATIONS[declaration]
     skill = Counted(fail)
     assert skill.run_on(VIEWS[view](declare, skill)) == charges
+
+
+def then(fail):
+    """Return a decorator that bans retries on the view, and fails once the view has returned."""
+
+    def decorate(view):
+        view = banning(view)
+
+        @functools.wraps(view)
+        def wrapper(*arguments, **keywords):
+            view(*arguments, **keywords)
+            fail()
+
+        return wrapper
+
+    return decorate
+
+
+@pytest.mark.parametrize(
+    "view", [name for name in VIEWS if not re.search("async|above|dispatch", name)]
+)
+@pytest.mark.parametrize("fail", [raises(EndpointUnreachableError), outage])
+def test_a_views_ban_covers_the_decorators_above_it(view, fail):
+    skill = Counted(list)
+    assert skill.run_on(VIEWS[view](then(fail), skill)) == FORBIDDEN
+
+
+def test_a_views_ban_covers_its_hooks_but_spares_a_rate_limit():
+    skill = Counted(str)
+    site = flask_view(banning(lambda: skill() or "ok"))
+    site.app.before_request(lambda: flask.abort(429) if flask.request.args else None)
+
+    @site.app.after_request
+    def send_receipt(response):
+        if response.status_code == 200:
+            raise EndpointUnreachableError
+        return response
+
+    assert skill.run_on(site) == FORBIDDEN
+    assert "retry" not in site.post("/run?again=1").json()["error"]
+
+
+@pytest.mark.parametrize("framework", ["starlette", "flask", "django"])
+def test_a_views_ban_covers_its_stream(framework):
+    def events():
+        yield b"data: 1\n\n"
+        raise EndpointUnreachableError
+
+    sse, sent = "text/event-stream", []
+    if framework == "starlette":
+        site = on_starlette(route(banning(lambda _: StreamingResponse(events(), media_type=sse))))
+    elif framework == "flask":
+        site = flask_view(banning(lambda: (events(), {"Content-Type": sse})))
+    else:
+        site = on_django(banning(lambda _: StreamingHttpResponse(events(), content_type=sse)))
+    if site.is_asgi:
+        sent = [body_of(drive(site.app, path="/run", method="POST")[0])]
+    else:
+        environ = {"REQUEST_METHOD": "POST", "PATH_INFO": "/run", "HTTP_HOST": "localhost"}
+        setup_testing_defaults(environ)
+        with override_settings(**site.settings or {}), pytest.raises(BrokenPipeError):
+            sent.extend(site.app(environ, lambda *_: None))
+    assert b"".join(sent).endswith(b'"retry":{"suggested_delay_ms":2000,"max_attempts":0}}}\n\n')
 
 
 def test_a_view_that_calls_a_safe_view_is_not_safe():

@@ -150,6 +150,12 @@ def test_a_failing_option_is_logged(caplog):
     assert "Could not tell whether the request is idempotent" in caplog.text
 
 
+def test_the_hint_stays_withheld_if_the_view_cannot_be_found(caplog):
+    exc = caught(deadline(ms=60_000, idempotent=True)(refused))
+    assert b'"max_attempts":0' in Responder(None, str, raises(KeyError)).respond(exc).body
+    assert "Could not find the request's view" in caplog.text
+
+
 def test_upstream_takes_only_a_ban():
     for hint in (Retry(), Retry(1000, 2)):
         with pytest.raises(ValueError, match="on the view"):
