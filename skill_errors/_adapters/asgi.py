@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
+from skill_errors._core import streams
 from skill_errors._core.introspection import is_a, leaves_of, methods_of
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
-from skill_errors._core.streams import Ending, is_bridged, takes_error_event, was_just_sent
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -67,7 +67,7 @@ class Guard:
                 start = message
                 if message["status"] == 413:
                     send = self.on_413(scope, message, send)
-            elif message.get("more_body") is False and takes_error_event(start.get("headers", ())):
+            elif message.get("more_body") is False and _is_event_stream(start):
                 await self.before_stream_ends()
             last = message
             try:
@@ -87,7 +87,7 @@ class Guard:
                 is_handled = await self._close(_unmasked(exc), scope, send, last)
             elif scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
                 is_handled = await self._respond(_unmasked(exc), scope, send)
-            elif is_mid_response(last) and takes_error_event(start.get("headers", ())):
+            elif is_mid_response(last) and _is_event_stream(start):
                 is_handled = await self._end_stream(_unmasked(exc), scope, send, tail)
             if is_handled:
                 return None
@@ -126,8 +126,9 @@ class Guard:
 
     async def _end_stream(self, exc: Exception, scope: Scope, send: Send, tail: bytes) -> bool:
         """Take the steps in `_core.streams`."""
-        if not was_just_sent(exc, tail) and (rendered := self._render(exc, scope, crash_too=True)):
-            ending = Ending(rendered, [tail], scope)
+        is_new = not streams.was_just_sent(exc, tail)
+        if is_new and (rendered := self._render(streams.mid_stream(exc), scope, crash_too=True)):
+            ending = streams.Ending(rendered, [tail], scope)
             with ending.sending(exc), suppress(Exception):  # a lost client must not hide `exc`
                 await send({"type": "http.response.body", "body": ending.event, "more_body": True})
                 if ending.pause:
@@ -158,7 +159,7 @@ async def send_rendered(rendered: Rendered, scope: Scope, send: Send) -> None:
     headers = rendered.raw_headers
     # The server drops the connection when the crash reaches it, so the client must not reuse it.
     # A bridge has no connection of its own, and WSGI forbids this header.
-    is_dropped = rendered.is_crash and scope["type"] == "http" and not is_bridged(scope)
+    is_dropped = rendered.is_crash and scope["type"] == "http" and not streams.is_bridged(scope)
     if is_dropped and scope.get("http_version") == "1.1":
         headers.append((b"connection", b"close"))
     await send({"type": start, "status": rendered.status, "headers": headers})
@@ -185,6 +186,10 @@ def is_failure(exc: Exception) -> bool:
 def is_mid_response(last: Message) -> bool:
     """Return whether a response has begun and has not ended, given the last message sent."""
     return bool(last.get("type") == "http.response.start" or last.get("more_body"))
+
+
+def _is_event_stream(start: Message) -> bool:
+    return streams.takes_error_event(start.get("headers", ()))
 
 
 def _unmasked(exc: Exception) -> Exception:

@@ -12,7 +12,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from skill_errors._core.errors import SkillError
 from skill_errors._core.headers import Headers
 from skill_errors._core.render import Rendered
-from skill_errors._core.streams import Ending, takes_error_event
+from skill_errors._core.streams import Ending, mid_stream, takes_error_event
 
 # `Responder.answer`, with the request already given.
 Render = Callable[[Exception], Rendered | None]
@@ -155,7 +155,7 @@ def guard_events(chunks: Iterable[Any], render: Render) -> Iterator[Any]:
                 third_last, second_last, last = second_last, last, chunk
             yield chunk
     except Exception as exc:
-        if (rendered := render(exc)) is None:
+        if (rendered := render(mid_stream(exc))) is None:
             raise
         ending = Ending(rendered, (third_last, second_last, last))
         with ending.sending(exc):

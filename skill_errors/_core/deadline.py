@@ -86,7 +86,8 @@ def deadline(
         retry: Declares the same, with a hint of your own. `Retry(max_attempts=0)` instead forbids
             a retry of any failure of this function, and of the deadlines around it. Such a ban
             works on a helper too. From a thread, it reaches outer deadlines only if the context
-            was copied, as `asyncio.to_thread` does. On the view, it covers the whole request.
+            was copied, as `asyncio.to_thread` does. On the view, it also covers the view's stream,
+            and all but a 429 from its decorators, dependencies, hooks and middleware.
 
     Raises:
         TypeError, ValueError: An argument is wrong, or the function is a generator.
@@ -98,7 +99,7 @@ def deadline(
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("deadline cannot limit a generator: a stream's status is already sent")
+            raise TypeError("deadline cannot limit a generator: put it on a view that returns one")
         call = cast(Callable[..., Any], function)
 
         async def limit_async(*args: P.args, **kwargs: P.kwargs) -> Any:

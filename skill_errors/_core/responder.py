@@ -15,6 +15,7 @@ from .log import log_failure, logger
 from .options import CheckedOptions, Options
 from .render import Rendered, render_decided
 from .retry import FINAL_CODES, RETRYABLE_CODES, Declarations, Retry
+from .streams import MID_STREAM
 
 Translate = Callable[[Exception, Any], SkillError | None]
 _Found = tuple[SkillError, Exception, bool]  # the arguments of `_for_our_caller`
@@ -112,9 +113,10 @@ class Responder:
         if error.code not in FINAL_CODES:  # those have no hint to decide
             may_be_retried = rules.level_over_http(error) is not rules.Level.NEVER
             views = self._views(request) if may_be_retried else []
-            # A view's ban also covers its decorators, the hooks after it and its stream. A 429
-            # from outside the view is spared, as a rate limit comes before the work.
-            is_banned = retries_are_banned(() if error.status == 429 else views)
+            # A view's ban also covers its decorators, its hooks and its stream. A 429 from the
+            # first two is spared, as a rate limit comes before the work.
+            is_rate_limit = error.status == 429 and not hasattr(exc, MID_STREAM)
+            is_banned = retries_are_banned(() if is_rate_limit else views)
             declared_hint = partial(self._declared_hint, request, views)
             error = rules.decide(error, exc, is_banned, declared_hint)
         return self._render(error, exc, request)

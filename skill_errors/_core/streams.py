@@ -2,8 +2,8 @@
 
 The status has been sent by then, so every adapter takes these steps:
 
-1. Ask the `Responder` for the envelope. If there is none, as for a crash outside `paths`, or if
-   `takes_error_event` is false, add nothing and let the exception go on to the server.
+1. Ask the `Responder` for the envelope of `mid_stream(exc)`. If there is none, as for a crash
+   outside `paths`, or if `takes_error_event` is false, let the exception go on to the server.
 2. Send `Ending.event`, an `error` event whose data is the envelope. Where adapters are nested,
    only the innermost does, which the others learn from `was_just_sent`.
 3. Wait for `Ending.pause` seconds.
@@ -23,6 +23,7 @@ from .log import logger
 from .render import Rendered
 
 _BYTES = (bytes, bytearray, memoryview)  # Flask and Django send any other chunk as text
+MID_STREAM = "_skill_errors_mid_stream"  # the attribute that `mid_stream` sets
 _SENT = "_skill_errors_event"  # the attribute of an exception that holds the event sent for it
 
 
@@ -39,6 +40,12 @@ def takes_error_event(headers: Headers) -> bool:
 def is_bridged(scope: Container[str]) -> bool:
     """Return whether a2wsgi or Mangum runs the ASGI application, in place of a server."""
     return "wsgi_environ" in scope or "aws.event" in scope
+
+
+def mid_stream(exc: Exception) -> Exception:
+    """Return `exc`, marked as raised by a stream, and so after the view has run."""
+    vars(exc)[MID_STREAM] = True
+    return exc
 
 
 def was_just_sent(exc: Exception, last_chunk: bytes) -> bool:

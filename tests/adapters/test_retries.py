@@ -44,7 +44,7 @@ import skill_errors.starlette
 from asgi_support import body_of, drive
 from celery_support import celery_worker
 from sites import ABORTS, SITES, Site, django_site, ninja_api
-from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, upstream
+from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, http_error, upstream
 from skill_errors.client import RetryPolicy
 from skill_errors.flask import SkillErrors
 from support import ENVELOPES, ROOT, SECRET, raises
@@ -424,10 +424,11 @@ def test_a_views_ban_covers_its_hooks_but_spares_a_rate_limit():
 
 
 @pytest.mark.parametrize("framework", ["starlette", "flask", "django"])
-def test_a_views_ban_covers_its_stream(framework):
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_views_ban_covers_its_stream(framework, status):
     def events():
         yield b"data: 1\n\n"
-        raise EndpointUnreachableError
+        raise http_error(status, None, {"Retry-After": "2"})
 
     sse, sent = "text/event-stream", []
     if framework == "starlette":

@@ -19,7 +19,7 @@ from django.middleware.gzip import GZipMiddleware
 from skill_errors._adapters.wsgi import Render, guard_events
 from skill_errors._core.introspection import closure_of
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.streams import Ending, takes_error_event
+from skill_errors._core.streams import Ending, mid_stream, takes_error_event
 
 from .pages import connect_hooks, handle_exception, pop_failure, replace_page, respond_or_record
 from .responses import responder, responder_for
@@ -187,7 +187,7 @@ async def _guard_async_events(
                 third_last, second_last, last = second_last, last, chunk
             yield chunk
     except Exception as exc:
-        if (rendered := await sync_to_async(render)(exc)) is None:
+        if (rendered := await sync_to_async(render)(mid_stream(exc))) is None:
             raise
         ending = Ending(rendered, (third_last, second_last, last), request.scope)
         with ending.sending(exc):
