@@ -16,6 +16,7 @@ from pydantic_core import PydanticCustomError, core_schema
 from typing_extensions import TypedDict
 
 from skill_errors import SkillValidationError, render, validate, validate_descriptor
+from skill_errors._core.redaction import described
 from skill_errors._core.violation import Listing
 from skill_errors._validation import expected
 from skill_errors._validation.report import Report
@@ -294,7 +295,9 @@ def check_pointers(hint, document):
                 value = pointer.rpartition("/")[2].replace("~1", "/").replace("~0", "~")
             found.append(value)
             assert value in inputs or any(error["type"] in vague for error in errors)
-            assert violation["actual"] == {dict: "object", list: "array"}.get(type(value), value)
+            shown = {dict: "object", list: "array"}.get(type(value), value)
+            is_unknown = "no such field" in violation["expected"]
+            assert violation["actual"] == (described(value) if is_unknown else shown)
         # Of a union, only the branches that the caller may have meant are reported.
         assert "'union'" in str(adapter.core_schema) or all(value in found for value in inputs)
 
