@@ -15,7 +15,6 @@ from .log import log_failure, logger
 from .options import CheckedOptions, Options
 from .render import Rendered, render_decided
 from .retry import FINAL_CODES, RETRYABLE_CODES, Declarations, Retry
-from .streams import MID_STREAM
 
 Translate = Callable[[Exception, Any], SkillError | None]
 _Found = tuple[SkillError, Exception, bool]  # the arguments of `_for_our_caller`
@@ -113,10 +112,9 @@ class Responder:
         if error.code not in FINAL_CODES:  # those have no hint to decide
             may_be_retried = rules.level_over_http(error) is not rules.Level.NEVER
             views = self._views(request) if may_be_retried else []
-            # A view's ban also covers its decorators, its hooks and its stream. A 429 from the
-            # first two is spared, as a rate limit comes before the work.
-            is_rate_limit = error.status == 429 and not hasattr(exc, MID_STREAM)
-            is_banned = retries_are_banned(() if is_rate_limit else views)
+            # A view's ban also covers its decorators, its hooks and its stream. A rate limit is
+            # spared, as it comes before the work.
+            is_banned = retries_are_banned(() if rules.is_rate_limit(error, exc) else views)
             declared_hint = partial(self._declared_hint, request, views)
             error = rules.decide(error, exc, is_banned, declared_hint)
         return self._render(error, exc, request)

@@ -22,7 +22,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, Literal, TypeVar
 
@@ -50,6 +50,8 @@ _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 _DECLARED = "_skill_errors_declared"
 # The attribute that marks an exception which has passed through a ban.
 _BANNED = "_skill_errors_banned"
+# The attribute that marks an exception from a stream, which is raised after the view has run.
+MID_STREAM = "_skill_errors_mid_stream"
 
 
 def check_number(name: str, value: object, *, least: float = 0, whole: bool = False) -> None:
@@ -90,7 +92,7 @@ class Retry:
             check_number("max_attempts", self.max_attempts, whole=True)
             object.__setattr__(self, "max_attempts", int(self.max_attempts))  # JSON may say 3.0
 
-    def to_dict(self) -> dict[str, float]:
+    def to_dict(self) -> dict[str, Any]:
         """Return the envelope's `retry` member."""
         numbers = {"suggested_delay_ms": self.suggested_delay_ms, "max_attempts": self.max_attempts}
         return {name: number for name, number in numbers.items() if number is not None}
@@ -191,14 +193,10 @@ def check_hint(hint: Retry) -> Retry:
 
 def complete(hint: Retry, default: Retry | None) -> Retry:
     """Return `hint` with both numbers, taking those that it lacks from `default`."""
-    delay, attempts = check_hint(hint).suggested_delay_ms, hint.max_attempts
-    if delay is not None and attempts is not None:
+    if check_hint(hint).suggested_delay_ms is not None and hint.max_attempts is not None:
         return hint
     default = complete(default, None) if default else _DEFAULT_HINT
-    return Retry(
-        default.suggested_delay_ms if delay is None else delay,
-        default.max_attempts if attempts is None else attempts,
-    )
+    return replace(default, **hint.to_dict())
 
 
 def read_hint(member: object) -> Retry | None:
@@ -368,11 +366,22 @@ def restrict(error: Error, exc: BaseException | None = None) -> Error:
     # An error that only rewords an earlier failure is no safer to retry than that failure.
     causes = [cause for cause in chain_of(exc) if cause is not error]
     errors = [cause for cause in causes if isinstance(cause, HintedError)]
-    if any(_BANNED in vars(cause) for cause in causes) or any(map(_is_forbidden, errors)):
+    if any(map(_forbids, causes)):
         return _forbidding(error)
     if any(e._origin == "service" or level_of(e) is Level.IF_IDEMPOTENT for e in errors):
         withhold(error := copy_of(error))
     return error
+
+
+def is_rate_limit(error: HintedError, exc: BaseException | None) -> bool:
+    """Return whether this is a 429 with no sign that the view has already run."""
+    return error.status == 429 and not any(
+        hasattr(each, MID_STREAM) or _forbids(each) for each in chain_of(exc or error)
+    )
+
+
+def _forbids(exc: BaseException) -> bool:
+    return _BANNED in vars(exc) or (isinstance(exc, HintedError) and _is_forbidden(exc))
 
 
 def decide(

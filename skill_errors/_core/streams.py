@@ -21,9 +21,9 @@ from .headers import Headers, listed
 from .introspection import chain_of
 from .log import logger
 from .render import Rendered
+from .retry import MID_STREAM
 
 _BYTES = (bytes, bytearray, memoryview)  # Flask and Django send any other chunk as text
-MID_STREAM = "_skill_errors_mid_stream"  # the attribute that `mid_stream` sets
 _SENT = "_skill_errors_event"  # the attribute of an exception that holds the event sent for it
 
 

@@ -408,6 +408,21 @@ def test_a_views_ban_covers_the_decorators_above_it(view, fail):
     assert skill.run_on(VIEWS[view](then(fail), skill)) == FORBIDDEN
 
 
+@pytest.mark.parametrize("fail", [refused, outage])
+def test_a_429_that_rewords_a_banned_views_failure_is_no_rate_limit(fail):
+    skill = Counted(fail)
+    view = view_for(banning, skill)
+
+    @functools.wraps(view)
+    def busy():
+        try:
+            view()
+        except Exception as exc:
+            raise http_error(429, "Busy", {"Retry-After": "1"}) from exc
+
+    assert skill.run_on(flask_view(busy)) == FORBIDDEN
+
+
 def test_a_views_ban_covers_its_hooks_but_spares_a_rate_limit():
     skill = Counted(str)
     site = flask_view(banning(lambda: skill() or "ok"))
