@@ -380,3 +380,9 @@ def test_a_traceback_keeps_the_rest_of_the_url(server):
         faulty.as_upstream("httpx", f"{server.url}{path}?key=1")
     with pytest.raises(KeyError, match=r"a\?b=c"), upstream():
         raise KeyError("a?b=c")
+
+
+def test_aiohttps_invalid_url_loses_its_query():
+    with pytest.raises(aiohttp.InvalidURL) as caught:
+        faulty.as_upstream("async aiohttp", f"http://127.0.0.1:port/look-up?key={SECRET}")
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
