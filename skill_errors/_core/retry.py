@@ -154,15 +154,15 @@ def level_over_http(error: HintedError) -> Level:
     """Return who may retry the error's response. Without a hint, its status and headers count."""
     if error.retry is not None or error.code in FINAL_CODES:
         return level_of(error)
-    if error.code in RETRYABLE_CODES and not _header_forbids(error):
-        return Level.ALWAYS
-    return _level_of_status(error, error.status)
+    return _level_without_hint(error, error.status, by_code=True)
 
 
-def _level_of_status(error: HintedError, status: int) -> Level:
+def _level_without_hint(error: HintedError, status: int, by_code: bool) -> Level:
+    """Return who may retry by the headers and `status`, and by the code if `by_code` is set."""
     if _header_forbids(error):
         return Level.NEVER
-    if status == 429 or (status == 503 and retry_after_ms(error.headers) is not None):
+    has_wait = status == 503 and retry_after_ms(error.headers) is not None
+    if status == 429 or has_wait or (by_code and error.code in RETRYABLE_CODES):
         return Level.ALWAYS
     # A gateway that sends one of these cannot know whether the skill ran.
     return Level.IF_IDEMPOTENT if status in (408, 502, 503, 504, 529) else Level.NEVER
@@ -280,8 +280,7 @@ def follow_status(error: HintedError, status: int, is_envelope: bool) -> None:
     if not is_envelope:
         error.retry = None  # the code's default is an invitation, and nobody wrote one
     if error.retry is None:
-        by_code = is_envelope and error.code in RETRYABLE_CODES
-        set_level(error, level_over_http(error) if by_code else _level_of_status(error, status))
+        set_level(error, _level_without_hint(error, status, by_code=is_envelope))
 
 
 def withhold(error: HintedError) -> None:
@@ -431,7 +430,7 @@ def upgrade(error: HintedError, stored_format: int) -> None:
     flag, redirected = state.pop("_repeat", "always"), state.pop("_redirected", False)
     if error.code in FINAL_CODES or (error.retry and error.retry.max_attempts == 0):
         was = Level.NEVER
-    elif _level_of_status(error, error.status) is Level.ALWAYS:
+    elif _level_without_hint(error, error.status, by_code=False) is Level.ALWAYS:
         was = Level.ALWAYS
     elif flag == "if idempotent":
         was = Level.IF_IDEMPOTENT
