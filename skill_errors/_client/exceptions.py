@@ -123,7 +123,7 @@ def may_have_run(exc: BaseException) -> bool:
 
 def hide_url_secrets(exc: BaseException) -> None:
     """Take the credentials and query out of the URLs that a client's traceback would print."""
-    chain: list[Any] = [held for each in chain_of(exc) for held in held_exceptions(each)]
+    chain: list[Any] = list(held_exceptions(*chain_of(exc)))
     packages = {name.partition(".")[0] for each in chain for name in class_names(each)}
     if packages.isdisjoint((*_CLIENTS, "botocore")) and not any(map(_holds_response, chain)):
         return
@@ -141,12 +141,12 @@ def hide_url_secrets(exc: BaseException) -> None:
                 each.request_info = each.request_info._replace(real_url=url)
 
 
-def held_exceptions(exc: BaseException) -> Iterator[BaseException]:
-    """Yield `exc`, and the exceptions that it wraps.
+def held_exceptions(*exceptions: BaseException) -> Iterator[BaseException]:
+    """Yield the exceptions, and those that they wrap, each once.
 
     `__context__` is left out, as it may be an earlier failure that the caller was handling.
     """
-    work: list[Any] = [exc]
+    work: list[Any] = list(exceptions)
     seen = set()
     while work:
         held = work.pop()

@@ -54,10 +54,10 @@ class upstream:  # noqa: N801 - named as contextlib names its managers
 
 def _converted(exc: BaseException) -> BaseException:
     failure = _error_behind(exc)
-    if failure is None or (failure is exc and failure._origin == "library"):
+    if failure is None:
         return exc
     if failure._origin == "library":
-        return restrict(copy_of(failure), exc)
+        return exc if failure is exc else restrict(copy_of(failure), exc)
     if is_outage(failure):
         error = restrict(relay(failure), exc)
         # A client that was given remaining_ms() has only noticed our own deadline for us.
