@@ -10,11 +10,14 @@ from skill_errors import (
     EndpointUnreachableError,
     ExecutionTimeoutError,
     PermissionDeniedError,
+    Retry,
     SkillNotFoundError,
     SkillValidationError,
     VersionIncompatibleError,
     Violation,
+    deadline,
     render,
+    upstream,
     validate,
 )
 from skill_errors.client import RetryPolicy
@@ -23,6 +26,13 @@ ROOT = Path(__file__).parent.parent
 ENVELOPES = json.loads((ROOT / "tests" / "samples" / "envelopes.json").read_bytes())
 SECRET = "s3cr3t-Planted"
 NEVER, IF_IDEMPOTENT, ALWAYS = (False, False), (False, True), (True, True)
+BAN = Retry(max_attempts=0)
+banning = deadline(ms=60_000, retry=BAN)
+
+
+def refused(**options):
+    with upstream(**options):
+        raise ConnectionRefusedError
 
 
 def retried(error):

@@ -47,12 +47,10 @@ from sites import ABORTS, SITES, Site, django_site, ninja_api
 from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, http_error, upstream
 from skill_errors.client import RetryPolicy
 from skill_errors.flask import SkillErrors
-from support import ENVELOPES, ROOT, SECRET, raises
+from support import BAN, ENVELOPES, ROOT, SECRET, banning, raises, refused
 
-BAN = Retry(max_attempts=0)
 plain = deadline(ms=60_000)
 safe = deadline(ms=60_000, idempotent=True)
-banning = deadline(ms=60_000, retry=BAN)
 every_site = pytest.mark.parametrize("site", SITES)
 
 
@@ -86,11 +84,6 @@ class Counted:
 
 
 WITHHELD, FORBIDDEN, INVITED = (1, 6), (1, 1), (6, 6)
-
-
-def refused():
-    with upstream():
-        raise ConnectionRefusedError
 
 
 def reworded():

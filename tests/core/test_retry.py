@@ -27,10 +27,18 @@ from skill_errors import (
     upstream,
 )
 from skill_errors.client import RetryPolicy, parse_error, raise_for_failure
-from support import ALWAYS, IF_IDEMPOTENT, NEVER, SECRET, examples, raises, retried
-
-BAN = Retry(max_attempts=0)
-banning = deadline(ms=60_000, retry=BAN)
+from support import (
+    ALWAYS,
+    BAN,
+    IF_IDEMPOTENT,
+    NEVER,
+    SECRET,
+    banning,
+    examples,
+    raises,
+    refused,
+    retried,
+)
 
 
 class QuotaError(SkillError):
@@ -62,11 +70,6 @@ def served(view, **options):
     """Run a view, and return the error that its caller reads."""
     sent = Responder(None, str, lambda _: [view], **options).answer(caught(view))
     return parse_error(sent.status, sent.body, sent.headers)
-
-
-def refused(**options):
-    with upstream(**options):
-        raise ConnectionRefusedError
 
 
 def raising_from(cause, make=EndpointUnreachableError):
