@@ -26,7 +26,6 @@ from skill_errors._validation.shape import Path, Shape, shape_of
 from .django import responses
 
 _INSTALLED = "_skill_errors_installed"
-_BODY = "_skill_errors_body"
 
 
 def hook(api: NinjaAPI, options: Options) -> None:
@@ -52,13 +51,6 @@ def hook(api: NinjaAPI, options: Options) -> None:
             responses.roll_back()
         return response
 
-    # Ninja's errors lack the body, and parsing it again would double the cost of a refusal.
-    def parse_body(request: HttpRequest, parse: Any = api.parser.parse_body) -> Any:
-        if _BODY not in vars(request):
-            setattr(request, _BODY, parse(request))
-        return getattr(request, _BODY)
-
-    vars(api.parser)["parse_body"] = parse_body
     list_errors = api.validation_error_from_error_contexts
     vars(api).update(
         {_INSTALLED: True},

@@ -246,6 +246,32 @@ def test_a_model_of_headers_and_ninjas_files():
     assert brief(violations(on_ninja(upload).post())) == [("/file", "file", None)]
 
 
+def test_each_json_part_beside_a_ninja_upload_is_read_as_it_was_sent():
+    def transfer(request, sender: Line, recipient: Line, file: ninja.UploadedFile):
+        return [sender.quantity, recipient.quantity, file.read().decode()]
+
+    def send(recipient):
+        parts = {"sender": '{"qty": 1}', "recipient": recipient}
+        return on_ninja(transfer).post(data=parts, files={"file": ("a.txt", b"text")})
+
+    assert send('{"qty": 2}').json() == [1, 2, "text"]
+    assert brief(violations(send('{"qty": 0}'))) == [("/recipient/qty", "greater than 0", 0)]
+
+
+def test_a_ninja_violation_shows_what_was_sent_even_if_a_validator_changes_the_body():
+    class Shouted(BaseModel):
+        plan: Literal["A"]
+
+        @model_validator(mode="before")
+        @classmethod
+        def shout(cls, body):
+            body["plan"] = body["plan"].upper()
+            return body
+
+    response = native("ninja", Shouted).post(json={"plan": "b"})
+    assert brief(violations(response)) == [("/plan", "one of: A", "b")]
+
+
 def test_ninjas_schema_class():
     class Item(ninja.Schema):
         count: int
