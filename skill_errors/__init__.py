@@ -21,8 +21,8 @@ from ._core.responder import Responder
 from ._core.retry import Retry
 from ._core.version import check_version
 from ._core.violation import Violation
-from ._validation.inputs import validate_inputs
-from ._validation.validate import validate, validate_descriptor, validation_error
+from ._validation.json_schema.inputs import validate_inputs
+from ._validation.pydantic.validate import validate, validate_descriptor, validation_error
 
 __all__ = [
     "AuthRequiredError",

@@ -8,7 +8,7 @@ require("ninja", "ninja")
 
 from ninja import NinjaAPI
 
-from ._adapters.ninja import hook
+from ._adapters.ninja.hooks import hook
 from ._core.options import Options
 
 __all__ = ["install"]

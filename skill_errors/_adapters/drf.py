@@ -18,9 +18,9 @@ from rest_framework.utils.html import parse_html_list
 from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.redaction import is_secret_name
-from skill_errors._validation.document_errors import json_fault, unreadable
-from skill_errors._validation.field_errors import list_errors
-from skill_errors._validation.shape import Path, value_at
+from skill_errors._validation.form_libraries import list_errors
+from skill_errors._validation.paths import Path, value_at
+from skill_errors._validation.refusals import json_fault, unreadable
 
 from .django import responses
 

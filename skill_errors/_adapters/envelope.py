@@ -48,7 +48,7 @@ def _translate(exc: Any, _: None) -> SkillError | None:
 
         return translate(exc, None)
     if is_a(exc, "ninja.HttpError"):
-        from .ninja import from_http_error
+        from .ninja.translate import from_http_error
 
         return from_http_error(exc, [])
     if "django.http" in sys.modules:

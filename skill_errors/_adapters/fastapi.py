@@ -11,10 +11,11 @@ from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import is_a
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.violation import Listing
-from skill_errors._validation import document_errors
-from skill_errors._validation.expected import ANYTHING, MISSING, OBJECT
-from skill_errors._validation.report import Error, Report
-from skill_errors._validation.shape import Shape, shape_of
+from skill_errors._validation import refusals
+from skill_errors._validation.phrases import ANYTHING, MISSING, OBJECT
+from skill_errors._validation.pydantic.errors import listed_by_hand
+from skill_errors._validation.pydantic.report import Error, Report
+from skill_errors._validation.pydantic.shape import Shape, shape_of
 
 from .asgi import Scope
 
@@ -27,10 +28,10 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
     errors, body = exc.errors(), getattr(exc, "body", None)
     # If the application raised it, the route's schema does not apply.
     if getattr(exc, "endpoint_ctx", ...) is None:
-        return document_errors.listed_by_hand(errors, body)
-    if exc.__cause__ and (fault := document_errors.json_fault(exc.__cause__)):
-        return document_errors.unreadable(fault)
-    if error := document_errors.too_many(len(errors)):
+        return listed_by_hand(errors, body)
+    if exc.__cause__ and (fault := refusals.json_fault(exc.__cause__)):
+        return refusals.unreadable(fault)
+    if error := refusals.too_many(len(errors)):
         return error
     listing = Listing()
     sources = {error["loc"][0] for error in errors}
@@ -45,7 +46,7 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
             attribute = f"{source}_params" if source in ("query", "path") else f"{source}s"
             document = _document(getattr(HTTPConnection(scope), attribute), own)
             Report(listing, shape or Shape(), document, source, secret=not shape).add(own, 1)
-    return document_errors.invalid(listing)
+    return refusals.invalid(listing)
 
 
 def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: Any) -> None:
@@ -53,11 +54,11 @@ def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: 
         body = _document(body, errors)
     elif body is None and errors[0]["type"] == "missing":
         if len(errors[0]["loc"]) == 1:
-            document_errors.add_unreadable(listing)
+            refusals.add_unreadable(listing)
             return
         body = {}
     elif isinstance(body, bytes) and not (shape and shape.phrase == "string"):
-        document_errors.add_unreadable(listing, _NOT_JSON)
+        refusals.add_unreadable(listing, _NOT_JSON)
         return
     Report(listing, shape or Shape(), body, secret=not shape).add(errors, 1)
 

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 from skill_errors._core.errors import SkillError, error_for
 from skill_errors._core.headers import Headers, listed
 from skill_errors._core.introspection import is_a
-from skill_errors._core.redaction import public_url
 from skill_errors._core.retry import SHOULD_RETRY, follow_status, withhold
 from skill_errors._core.status import code_for
+from skill_errors._core.urls import public_url
 
 from .resending import may_have_run_before, may_have_run_before_raising, status_of
 

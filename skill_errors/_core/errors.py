@@ -12,9 +12,9 @@ from typing import Any, Never, TypedDict, TypeVar, Unpack, cast
 from . import retry as rules
 from .encoding import plain
 from .headers import Headers, pairs
-from .redaction import public_url
 from .retry import HintedError, Level, Retry
 from .status import ROWS, code_for, message_for, status_for
+from .urls import public_url
 from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
 
 Error = TypeVar("Error", bound="SkillError")

@@ -432,7 +432,7 @@ def test_if_fastapis_internals_change_no_value_is_shown(part, monkeypatch, caplo
 
 def test_if_ninjas_internals_change_no_value_is_shown(monkeypatch, caplog):
     warn_of_changed_internals.cache_clear()
-    monkeypatch.setattr("skill_errors._adapters.ninja._shape", lambda model: model.gone)
+    monkeypatch.setattr("skill_errors._adapters.ninja.violations._shape", lambda model: model.gone)
     response = native("ninja", Line).post(json={"qty": "x"})
     assert (response.status_code, response.json()) == (400, SkillValidationError().to_dict())
     assert caplog.text.count("list no violations") == 1

@@ -12,7 +12,7 @@ import pytest
 
 from inputs_support import INTEGER, SAMPLE, descriptor, details, faults, nested
 from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
-from skill_errors._validation import inputs as module
+from skill_errors._validation.json_schema import inputs as module
 from support import brief
 
 pytest.importorskip("jsonschema_rs")
@@ -89,7 +89,7 @@ def test_a_descriptor_that_is_changed_after_use_is_compiled_again():
 
 def test_the_library_is_loaded_late_and_its_absence_names_the_extra():
     program = f"""
-import sys, skill_errors._validation.inputs as inputs, skill_errors
+import sys, skill_errors._validation.json_schema.inputs as inputs, skill_errors
 assert not {{"jsonschema_rs", "pydantic.main"}} & set(sys.modules)
 sys.modules["jsonschema_rs"] = None
 inputs.validate_inputs(skill_errors.validate_descriptor({SAMPLE!r}), {{}})

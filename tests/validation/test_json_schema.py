@@ -136,7 +136,7 @@ def test_work_that_doubles_at_each_level_is_bounded():
 
 
 def test_a_call_may_follow_only_so_many_references(monkeypatch):
-    monkeypatch.setattr("skill_errors._validation.json_schema.MAX_STEPS", 100)
+    monkeypatch.setattr("skill_errors._validation.json_schema.checker.MAX_STEPS", 100)
     schema = {"items": {"$ref": "#/$defs/a"}, "$defs": {"a": INTEGER}}
     assert validate_inputs(descriptor("array", schema), {"x": list(range(100))})
     assert faults("array", schema, list(range(101))) == TOO_DEEP
@@ -371,7 +371,9 @@ def test_a_long_string_may_backtrack_less():
 def slow_clock(monkeypatch):
     """Make each reading of the clock a tenth of a second later than the last."""
     ticks = itertools.count(step=0.1)
-    monkeypatch.setattr("skill_errors._validation.json_schema.thread_time", lambda: next(ticks))
+    monkeypatch.setattr(
+        "skill_errors._validation.json_schema.checker.thread_time", lambda: next(ticks)
+    )
 
 
 @pytest.mark.usefixtures("slow_clock")

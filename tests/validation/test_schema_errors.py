@@ -396,7 +396,7 @@ def test_a_fault_is_found_anywhere_in_a_long_array(index):
 
 
 def test_a_large_valid_value_is_not_walked_item_by_item(monkeypatch):
-    from skill_errors._validation.json_schema import Checker
+    from skill_errors._validation.json_schema.checker import Checker
 
     asked, accepts = [], Checker.accepts
     monkeypatch.setattr(Checker, "accepts", lambda *given: asked.append(1) or accepts(*given))

@@ -18,9 +18,9 @@ from typing_extensions import TypedDict
 from skill_errors import SkillValidationError, render, validate, validate_descriptor
 from skill_errors._core.redaction import described
 from skill_errors._core.violation import Listing
-from skill_errors._validation import expected
-from skill_errors._validation.report import Report
-from skill_errors._validation.shape import shape_of
+from skill_errors._validation import phrases as expected
+from skill_errors._validation.pydantic.report import Report
+from skill_errors._validation.pydantic.shape import shape_of
 from strategies import CASES
 from support import faults, refusal, resolve, sent
 

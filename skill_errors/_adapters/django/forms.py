@@ -9,14 +9,14 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.introspection import is_a
 from skill_errors._core.violation import Fixed, one_of
-from skill_errors._validation.expected import MISSING_MESSAGE, checked
-from skill_errors._validation.field_errors import (
+from skill_errors._validation.form_libraries import (
     Library,
     fits,
     limit_phrase,
     list_errors,
     type_phrase,
 )
+from skill_errors._validation.phrases import MISSING_MESSAGE, checked
 
 # For these codes, the field has an attribute of the same name that holds the limit.
 _LIMITS = {

@@ -4,7 +4,6 @@ from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from functools import cache
 from http.cookies import CookieError, Morsel, SimpleCookie
-from inspect import unwrap
 from operator import attrgetter
 from pkgutil import resolve_name
 from typing import Any, cast
@@ -19,11 +18,11 @@ from django.http.multipartparser import MultiPartParserError
 from django.utils.log import log_response
 
 from skill_errors._core.errors import SkillError, http_error
-from skill_errors._core.introspection import closure_of, methods_of
-from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder, Translate
+
+from .views import views_of
 
 # The attribute of a request that holds the responder of the Ninja API that is serving it.
 API_RESPONDER = "_skill_errors_responder"
@@ -71,33 +70,6 @@ def _imported(options: Any) -> Options:
     return cast(Options, options)
 
 
-def _views_of(request: Any) -> list[object]:
-    """Return the view that the URL resolved to, and the method or operation that it calls."""
-    if (match := getattr(request, "resolver_match", None)) is None:
-        return []
-    if match.app_names[-1:] == ["ninja"]:
-        return [operation.view_func for operation in ninja_operations(request)]
-    view_class = getattr(match.func, "view_class", None) or getattr(match.func, "cls", None)
-    actions = getattr(match.func, "actions", {})  # of a DRF viewset
-    *others, method = methods_of(view_class, actions.get(request.method.lower(), request.method))
-    if getattr(method, "__module__", None) == "rest_framework.decorators":
-        method = closure_of(method).get("func")  # @api_view keeps the function nowhere else
-    return [match.func, *others, method]
-
-
-def ninja_operations(request: Any) -> list[Any]:
-    """Return the Ninja operation that serves a request, in a list that may be empty."""
-    if request.resolver_match is None:  # a test has called the view itself
-        return []
-    try:
-        # Ninja puts no operation on the request. Only the closure of its view leads to one.
-        operations = closure_of(unwrap(request.resolver_match.func))["self"].operations
-        return [operation for operation in operations if request.method in operation.methods][:1]
-    except (AttributeError, KeyError, TypeError):
-        warn_of_changed_internals("Django Ninja", "an operation's auth and deadline are not seen")
-        return []
-
-
 def make_responder(
     translate: Translate | None,
     options: Options,
@@ -105,7 +77,7 @@ def make_responder(
 ) -> Responder:
     """Return a responder from the setting and `options`."""
     try:
-        return Responder(translate, path_of, _views_of, **_imported(merged(options)))
+        return Responder(translate, path_of, views_of, **_imported(merged(options)))
     except (AttributeError, ImportError, TypeError, ValueError) as exc:
         raise exceptions.ImproperlyConfigured(f"SKILL_ERRORS: {exc}") from exc
 

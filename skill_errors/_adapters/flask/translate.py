@@ -15,7 +15,7 @@ from skill_errors._core.introspection import class_names, frames_of, methods_of,
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import CheckedOptions, Options
 from skill_errors._core.responder import Responder
-from skill_errors._validation.document_errors import parser_error
+from skill_errors._validation.refusals import parser_error
 
 from .violations import validation_error
 

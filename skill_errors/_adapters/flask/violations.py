@@ -12,12 +12,13 @@ from skill_errors._core.introspection import frames_of, is_a
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.redaction import SECRET_LOCATIONS, is_secret_name
 from skill_errors._core.violation import Fixed, Listing, one_of
-from skill_errors._validation import field_errors
-from skill_errors._validation.document_errors import invalid, json_fault, parser_error, unreadable
-from skill_errors._validation.expected import ANYTHING, ARRAY, MISSING_MESSAGE, PHRASES, checked
-from skill_errors._validation.field_errors import Key, Library, fits, list_errors, type_phrase
-from skill_errors._validation.report import Report
-from skill_errors._validation.shape import ABSENT, shape_of, value_at
+from skill_errors._validation import form_libraries
+from skill_errors._validation.form_libraries import Key, Library, fits, list_errors, type_phrase
+from skill_errors._validation.paths import ABSENT, value_at
+from skill_errors._validation.phrases import ANYTHING, ARRAY, MISSING_MESSAGE, PHRASES, checked
+from skill_errors._validation.pydantic.report import Report
+from skill_errors._validation.pydantic.shape import shape_of
+from skill_errors._validation.refusals import invalid, json_fault, parser_error, unreadable
 
 
 def validation_error(exc: Any, request: Any) -> SkillError | None:
@@ -221,7 +222,9 @@ def _required_by(validator: Any) -> str:
             limits = {"too_short": validator.min, "too_long": validator.max}
         case name:
             return _FORMATS.get(name, "")
-    return " and ".join(field_errors.limit_phrase(k, n) for k, n in limits.items() if n is not None)
+    return " and ".join(
+        form_libraries.limit_phrase(k, n) for k, n in limits.items() if n is not None
+    )
 
 
 # Violations from flask-restx's models, and from its request parser and Flask-RESTful's.

@@ -14,7 +14,7 @@ from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.introspection import is_a
 from skill_errors._core.options import OnError, Options, read_callback
 from skill_errors._core.responder import Responder
-from skill_errors._validation.document_errors import json_fault, unreadable
+from skill_errors._validation.refusals import json_fault, unreadable
 
 from .guard import is_over_limit
 

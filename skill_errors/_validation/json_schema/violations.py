@@ -8,11 +8,18 @@ from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.violation import MAX_TEXT, Fixed, Listing, one_of
+from skill_errors._validation.paths import Path
+from skill_errors._validation.phrases import (
+    ANYTHING,
+    CHOICE_MESSAGE,
+    MESSAGES,
+    MISSING_MESSAGE,
+    PHRASES,
+    either,
+)
+from skill_errors._validation.refusals import MAX_FETCHED, invalid, refused_whole
 
-from .document_errors import MAX_FETCHED, invalid, refused_whole
-from .expected import ANYTHING, CHOICE_MESSAGE, MESSAGES, MISSING_MESSAGE, PHRASES, either
-from .json_schema import ROOT, TOO_DEEP, Checker, Node
-from .shape import Path
+from .checker import ROOT, TOO_DEEP, Checker, Node
 
 Texts = tuple[Fixed, Fixed]  # `expected` and `message`
 

@@ -1,7 +1,5 @@
 """The validation errors for a document: its listed faults, or one fault of the whole."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
 from json import JSONDecodeError
 from typing import Any
 
@@ -9,15 +7,11 @@ from skill_errors._core.errors import SkillValidationError, from_document
 from skill_errors._core.introspection import frames_of
 from skill_errors._core.violation import Fixed, Listing
 
-from .expected import MISSING
-from .report import Error, Report
-from .shape import ABSENT, Path, Shape, guess_path
+from .paths import Path
 
 MAX_FETCHED = 50_000
 PARAMETER_LOCATIONS = ("query", "path", "header", "cookie")
 _EMPTY = "the document is empty"
-
-_LABEL = re.compile(r"int|str|bool|float|constrained-\w+|[\w-]*\[.+\]")  # of a union's branch
 
 
 def invalid(listing: Listing, message: str | None = None) -> SkillValidationError:
@@ -76,53 +70,3 @@ def parser_error(exc: BaseException, module: str, function: str) -> SkillValidat
     context = exc.__context__
     causes = (exc, context, context and context.__context__) if (module, function) in frames else ()
     return next((unreadable(fault) for fault in map(json_fault, causes) if fault), None)
-
-
-def from_pydantic(
-    errors: Sequence[Error], shape: Shape, document: Any, message: str | None = None
-) -> SkillValidationError:
-    """Return the error for what pydantic found in `document`."""
-    listing = Listing()
-    Report(listing, shape, document).add(errors)
-    return invalid(listing, message)
-
-
-def listed_by_hand(errors: Iterable[Any], body: Any = None) -> SkillValidationError:
-    """Return the error for the application's own list in the style of FastAPI or Ninja.
-
-    There is no schema, so only names and forms show which values are secret.
-    """
-    listing, in_body = Listing(), []
-    for given in errors:
-        error: Any = {"type": "value_error", "loc": (), "msg": "Invalid value"}
-        error |= given if isinstance(given, Mapping) else {"msg": given}
-        loc = tuple(error["loc"])
-        location = loc[0] if loc and loc[0] in PARAMETER_LOCATIONS else None
-        error["loc"] = loc[1:] if location or loc[:1] == ("body",) else loc
-        if body is None or location:
-            Report(listing, Shape(), _rebuilt(error), location).add([error])
-        else:
-            in_body.append(error)
-    Report(listing, Shape(), body).add(in_body)
-    return invalid(listing)
-
-
-def without_values(errors: Sequence[Error], document: Any) -> SkillValidationError:
-    """Return the error for what pydantic found, where no schema says which values are secret."""
-    listing = Listing(secrets=[e.get("input") for e in errors])
-    listing.hidden.append(document)
-    for given in errors:
-        # The document tells keys from union labels, unless the error is about other data.
-        keys = (step for step in given["loc"] if not _LABEL.fullmatch(str(step)))
-        path = guess_path(document, tuple(given["loc"]), given)
-        error = {**given, "loc": tuple(keys) if path is None else path}
-        Report(listing, Shape(), _rebuilt(error), secret=True).add([error])
-    return invalid(listing)
-
-
-def _rebuilt(error: Error) -> Any:
-    """Return as much of the document as one error shows."""
-    document = ABSENT if error["type"] in MISSING else error.get("input")
-    for step in reversed(error["loc"]):
-        document = {} if document is ABSENT else {step: document}
-    return document

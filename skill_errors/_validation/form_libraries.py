@@ -16,9 +16,9 @@ from skill_errors._core.introspection import class_names
 from skill_errors._core.redaction import SECRET_LOCATIONS, is_secret_name
 from skill_errors._core.violation import MAX_TEXT, Fixed, Listing, escape
 
-from .document_errors import invalid
-from .expected import ANYTHING, MISSING_MESSAGE, PHRASES, checked
-from .shape import ABSENT, Path
+from .paths import ABSENT, Path
+from .phrases import ANYTHING, MISSING_MESSAGE, PHRASES, checked
+from .refusals import invalid
 
 _HERE = object()  # in place of a key, for errors that lead no further
 _SCALARS = (str, int, float)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from skill_errors._core.descriptor import Descriptor
 
-    from .json_schema import Checker
+    from .checker import Checker
 
 # By each descriptor's `id`. Kept on the descriptor, it would be compared, copied and pickled.
 _compiled: dict[int, tuple["Checker", list[Any], list[Any], list[Any]]] = {}
@@ -44,7 +44,7 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
     if checker.has_budget:
         checker.start_budget(inputs)
     if not checker.accepts(checker.root.name, inputs):
-        from .schema_errors import refusal
+        from .violations import refusal
 
         raise refusal(checker, inputs)
     complete: dict[str, Any] = {**inputs}  # type: ignore[dict-item]
@@ -60,7 +60,7 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
 def _compile(descriptor: "Descriptor") -> tuple["Checker", list[Any], list[Any], list[Any]]:
     """Return a checker, and what shows a later change: the parameters, their members and a copy."""
-    from .json_schema import Checker  # it loads jsonschema-rs
+    from .checker import Checker  # it loads jsonschema-rs
 
     if not hasattr(descriptor, "inputs"):
         raise TypeError("descriptor must be what validate_descriptor returns")

@@ -13,9 +13,11 @@ from pydantic_core import ValidationError, from_json, to_json
 from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.version import VERSION, check_version
+from skill_errors._validation.paths import ABSENT, value_at
+from skill_errors._validation.refusals import refused_whole, too_many, unparsed
 
-from .document_errors import from_pydantic, refused_whole, too_many, unparsed, without_values
-from .shape import ABSENT, Shape, shape_of, value_at
+from .errors import from_pydantic, without_values
+from .shape import Shape, shape_of
 
 if TYPE_CHECKING:
     from skill_errors._core.descriptor import Descriptor

@@ -20,9 +20,8 @@ from urllib.parse import unquote, urljoin
 
 from skill_errors._core.descriptor import Parameter
 from skill_errors._core.violation import pointer, steps
-
-from .document_errors import refused_whole
-from .expected import PHRASES
+from skill_errors._validation.phrases import PHRASES
+from skill_errors._validation.refusals import refused_whole
 
 try:
     from jsonschema_rs import Draft202012Validator, FancyRegexOptions, RegexOptions

@@ -11,11 +11,18 @@ from pydantic_core import SchemaValidator, core_schema, from_json
 
 from skill_errors._core.redaction import is_secret_name, search
 from skill_errors._core.violation import MAX_TEXT, Choices, escape
-
-from .expected import ANYTHING, ARRAY, MISSING, OBJECT, PHRASES, describe, either
+from skill_errors._validation.paths import ABSENT, OBJECTS, Path, holds, value_at
+from skill_errors._validation.phrases import (
+    ANYTHING,
+    ARRAY,
+    MISSING,
+    OBJECT,
+    PHRASES,
+    describe,
+    either,
+)
 
 Schema = Mapping[str, Any]
-Path = tuple[Any, ...]
 
 
 class Member(NamedTuple):
@@ -280,10 +287,8 @@ def _is_secret(schema: Schema) -> bool:
 # `loc` mixes keys with union labels and markers, and a key may look like either. Walking the
 # shape beside the document tells them apart.
 
-ABSENT: Any = object()
 _UNKNOWN = Shape()
-_OBJECTS = (dict, Mapping)  # the first is far quicker to check
-_CONTAINERS = (list, tuple, *_OBJECTS)
+_CONTAINERS = (list, tuple, *OBJECTS)
 
 
 class Branch(NamedTuple):
@@ -353,13 +358,13 @@ class Place:
         path = paths[0]
         if len(paths) > 1:
             present = [path for path in paths if value_at(self.value, path) is not ABSENT]
-            path = (present or [path for path in paths if _holds(self.value, path[0])] or paths)[0]
+            path = (present or [path for path in paths if holds(self.value, path[0])] or paths)[0]
         for index, step in enumerate(path, 1):
-            if not _holds(self.value, step):
+            if not holds(self.value, step):
                 self._stop(Shape(ARRAY if isinstance(step, int) else OBJECT))
                 return
             child = value_at(self.value, (step,))
-            if isinstance(step, int) and step < 0 and not isinstance(self.value, _OBJECTS):
+            if isinstance(step, int) and step < 0 and not isinstance(self.value, OBJECTS):
                 step = max(step + len(self.value), 0) if child is not ABSENT else len(self.value)
             self._length += len(escape(str(step)[:MAX_TEXT]))
             if self._length > MAX_TEXT or (child is ABSENT and not may_be_absent):
@@ -412,27 +417,12 @@ def secrets_in(shape: Shape, document: Any) -> Iterator[object]:
                 yield from search([inner])[1]
         work += [(other, value) for other in shape.alternatives]
         if shape.rest and isinstance(value, _CONTAINERS):
-            children = value.values() if isinstance(value, _OBJECTS) else value
+            children = value.values() if isinstance(value, OBJECTS) else value
             work += [(shape.rest, child) for child in children]
         for member in chain(*shape.members.values()):
             children = [value_at(value, path) for path in member.paths]
             work += [(member.shape, child) for child in children]
             yield from children if member.secret else ()
-
-
-def _holds(value: object, step: object) -> bool:
-    return isinstance(value, _OBJECTS) or (isinstance(value, (list, tuple)) and type(step) is int)
-
-
-def value_at(value: Any, path: Path) -> Any:
-    """Return what a document has at `path`, or ABSENT."""
-    for step in path:
-        if isinstance(value, _OBJECTS):
-            value = value.get(step, ABSENT)
-        else:
-            is_inside = _holds(value, step) and -len(value) <= step < len(value)
-            value = value[step] if is_inside else ABSENT
-    return value
 
 
 def _member(shape: Shape, loc: Path) -> Member | None:

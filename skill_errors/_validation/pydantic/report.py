@@ -13,10 +13,19 @@ from pydantic_core import ValidationError
 
 from skill_errors._core.redaction import SECRET_LOCATIONS, search
 from skill_errors._core.violation import MAX_LISTED, MAX_TEXT, Choices, Fixed, Listing, one_of
+from skill_errors._validation import phrases
+from skill_errors._validation.paths import ABSENT, Path, value_at
+from skill_errors._validation.phrases import (
+    CHOICES,
+    MESSAGES,
+    MISSING,
+    NO_SUCH_FIELD,
+    PHRASES,
+    TAG_ERRORS,
+    either,
+)
 
-from . import expected as phrases
-from .expected import CHOICES, MESSAGES, MISSING, NO_SUCH_FIELD, PHRASES, TAG_ERRORS, either
-from .shape import ABSENT, Branch, Path, Place, Shape, ends, secrets_in, value_at
+from .shape import Branch, Place, Shape, ends, secrets_in
 
 Error = Mapping[str, Any]
 Found = tuple[Place, Error]

@@ -1,0 +1,1 @@
+"""Checking a call's inputs against the JSON Schemas in a descriptor."""

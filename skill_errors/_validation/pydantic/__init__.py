@@ -1,0 +1,1 @@
+"""Validating with pydantic, and turning its errors into violations."""
