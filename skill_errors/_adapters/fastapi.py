@@ -9,8 +9,8 @@ from starlette.requests import HTTPConnection
 
 from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import is_a
+from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.violation import Listing
 from skill_errors._validation import refusals
 from skill_errors._validation.phrases import ANYTHING, MISSING, OBJECT
 from skill_errors._validation.pydantic.errors import listed_by_hand

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.introspection import class_names
+from skill_errors._core.listing import Listing
+from skill_errors._core.pointers import escape
 from skill_errors._core.redaction import SECRET_LOCATIONS, is_secret_name
-from skill_errors._core.violation import MAX_TEXT, Fixed, Listing, escape
+from skill_errors._core.texts import MAX_TEXT, Fixed
 
 from .paths import ABSENT, Path
 from .phrases import ANYTHING, MISSING_MESSAGE, PHRASES, checked

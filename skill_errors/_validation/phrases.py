@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from skill_errors._core.violation import SEE_MESSAGE, Choices, Fixed, one_of
+from skill_errors._core.texts import SEE_MESSAGE, Choices, Fixed, one_of
 
 ANYTHING = "any value"
 OBJECT = "object"

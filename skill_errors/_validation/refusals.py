@@ -5,7 +5,8 @@ from typing import Any
 
 from skill_errors._core.errors import SkillValidationError, from_document
 from skill_errors._core.introspection import frames_of
-from skill_errors._core.violation import Fixed, Listing
+from skill_errors._core.listing import Listing
+from skill_errors._core.texts import Fixed
 
 from .paths import Path
 

@@ -16,8 +16,8 @@ from pydantic_core import PydanticCustomError, core_schema
 from typing_extensions import TypedDict
 
 from skill_errors import SkillValidationError, render, validate, validate_descriptor
+from skill_errors._core.listing import Listing
 from skill_errors._core.redaction import described
-from skill_errors._core.violation import Listing
 from skill_errors._validation import phrases as expected
 from skill_errors._validation.pydantic.report import Report
 from skill_errors._validation.pydantic.shape import shape_of

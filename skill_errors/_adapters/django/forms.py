@@ -8,7 +8,7 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.introspection import is_a
-from skill_errors._core.violation import Fixed, one_of
+from skill_errors._core.texts import Fixed, one_of
 from skill_errors._validation.form_libraries import (
     Library,
     fits,

@@ -9,9 +9,10 @@ from pydantic_core import ValidationError
 from skill_errors._core.errors import SkillError, SkillValidationError, http_error
 from skill_errors._core.headers import pairs
 from skill_errors._core.introspection import frames_of, is_a
+from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.redaction import SECRET_LOCATIONS, is_secret_name
-from skill_errors._core.violation import Fixed, Listing, one_of
+from skill_errors._core.texts import Fixed, one_of
 from skill_errors._validation import form_libraries
 from skill_errors._validation.form_libraries import Key, Library, fits, list_errors, type_phrase
 from skill_errors._validation.paths import ABSENT, value_at

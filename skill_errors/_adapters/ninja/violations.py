@@ -7,8 +7,8 @@ from typing import Any
 from ninja import NinjaAPI, errors
 
 from skill_errors._core.errors import SkillError, SkillValidationError
+from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.violation import Listing
 from skill_errors._validation import refusals
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING

@@ -19,7 +19,7 @@ from typing import Any
 from urllib.parse import unquote, urljoin
 
 from skill_errors._core.descriptor import Parameter
-from skill_errors._core.violation import pointer, steps
+from skill_errors._core.pointers import pointer, steps
 from skill_errors._validation.phrases import PHRASES
 from skill_errors._validation.refusals import refused_whole
 

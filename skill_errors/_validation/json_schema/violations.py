@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
-from skill_errors._core.violation import MAX_TEXT, Fixed, Listing, one_of
+from skill_errors._core.listing import Listing
+from skill_errors._core.texts import MAX_TEXT, Fixed, one_of
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import (
     ANYTHING,

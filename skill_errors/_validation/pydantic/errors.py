@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
-from skill_errors._core.violation import Listing
+from skill_errors._core.listing import Listing
 from skill_errors._validation.paths import ABSENT
 from skill_errors._validation.phrases import MISSING
 from skill_errors._validation.refusals import PARAMETER_LOCATIONS, invalid

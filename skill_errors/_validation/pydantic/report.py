@@ -11,8 +11,9 @@ from typing import Any
 
 from pydantic_core import ValidationError
 
+from skill_errors._core.listing import MAX_LISTED, Listing
 from skill_errors._core.redaction import SECRET_LOCATIONS, search
-from skill_errors._core.violation import MAX_LISTED, MAX_TEXT, Choices, Fixed, Listing, one_of
+from skill_errors._core.texts import MAX_TEXT, Choices, Fixed, one_of
 from skill_errors._validation import phrases
 from skill_errors._validation.paths import ABSENT, Path, value_at
 from skill_errors._validation.phrases import (

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator, core_schema, from_json
 
+from skill_errors._core.pointers import escape
 from skill_errors._core.redaction import is_secret_name, search
-from skill_errors._core.violation import MAX_TEXT, Choices, escape
+from skill_errors._core.texts import MAX_TEXT, Choices
 from skill_errors._validation.paths import ABSENT, OBJECTS, Path, holds, value_at
 from skill_errors._validation.phrases import (
     ANYTHING,
