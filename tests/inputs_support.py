@@ -9,6 +9,7 @@ from support import ROOT, brief, sent
 
 SAMPLE = json.loads((ROOT / "tests" / "samples" / "descriptor.json").read_bytes())
 INTEGER = {"type": "integer"}
+PACKAGE = "skill_errors._validation.json_schema"
 
 
 def descriptor(type, schema=None, **more):
@@ -27,6 +28,14 @@ def details(skill, inputs):
 def faults(type, schema, value):
     listed = brief(details(descriptor(type, schema), {"x": value})["violations"])
     return [(field.removeprefix("/inputs/x"), *rest) for field, *rest in listed]
+
+
+def is_valid(type, schema, value):
+    try:
+        return validate_inputs(descriptor(type, schema), {"x": value}) == {"x": value}
+    except SkillValidationError as error:
+        assert error.violations[0].field.startswith("/inputs/x")
+        return False
 
 
 def nested(levels, value):

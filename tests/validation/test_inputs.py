@@ -10,7 +10,7 @@ import weakref
 
 import pytest
 
-from inputs_support import INTEGER, SAMPLE, descriptor, details, faults, nested
+from inputs_support import INTEGER, PACKAGE, SAMPLE, descriptor, details, faults, nested
 from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
 from skill_errors._validation.json_schema import inputs as module
 from support import brief
@@ -68,9 +68,9 @@ def test_other_misuse_gets_a_clear_error():
 def test_a_used_descriptor_is_still_plain_data_and_is_freed():
     skill = validate_descriptor(SAMPLE)
     validate_inputs(skill, {"text": ""})
-    checker = weakref.ref(module._compiled[id(skill)][0])
+    checker = weakref.ref(module._compiled[id(skill)].parameters)
     validate_inputs(skill, {"text": ""})
-    assert module._compiled[id(skill)][0] is checker()
+    assert module._compiled[id(skill)].parameters is checker()
     assert pickle.loads(pickle.dumps(skill)) == copy.deepcopy(skill) == validate_descriptor(SAMPLE)
     del skill
     gc.collect()
@@ -87,15 +87,16 @@ def test_a_descriptor_that_is_changed_after_use_is_compiled_again():
     assert validate_inputs(skill, {}) == {"target": "de"}
 
 
-def test_the_library_is_loaded_late_and_its_absence_names_the_extra():
+@pytest.mark.parametrize("library", ["jsonschema_rs", "regex"])
+def test_a_library_is_loaded_late_and_its_absence_names_the_extra(library):
     program = f"""
 import sys, skill_errors._validation.json_schema.inputs as inputs, skill_errors
-assert not {{"jsonschema_rs", "pydantic.main"}} & set(sys.modules)
-sys.modules["jsonschema_rs"] = None
+assert not {{{library!r}, "pydantic.main"}} & set(sys.modules)
+sys.modules[{library!r}] = None
 inputs.validate_inputs(skill_errors.validate_descriptor({SAMPLE!r}), {{}})
 """
     stderr = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
-    assert stderr.endswith("needs jsonschema-rs: install skill-errors[inputs]\n")
+    assert stderr.endswith("needs jsonschema-rs and regex: install skill-errors[inputs]\n")
 
 
 NAMING_NULL = [
@@ -161,7 +162,9 @@ def test_null_is_not_blamed_beside_another_fault():
     ],
     ids=["fault", "too many", "union", "too deep", "mismatch", "too slow", "unusable"],
 )
-def test_a_failure_frees_the_callers_frame_and_inputs_at_once(schema, value):
+def test_a_failure_frees_the_callers_frame_and_inputs_at_once(schema, value, monkeypatch):
+    monkeypatch.setattr(f"{PACKAGE}.budget.MAX_MATCH_SECONDS", 0.1)
+
     class Inputs(dict):
         pass
 

@@ -1,18 +1,18 @@
 """Which schemas can be used, the verdicts on values, and the limits on the work."""
 
-import itertools
 import json
+import math
 import random
-import re
 import socket
 import threading
 from pathlib import Path
 
 import pytest
+from pydantic import BaseModel, Field
 
-from inputs_support import INTEGER, descriptor, details, faults, nested
-from skill_errors import SkillValidationError, validate_inputs
-from support import brief, resolve
+from inputs_support import INTEGER, PACKAGE, descriptor, details, faults, is_valid, nested
+from skill_errors import validate_inputs
+from support import resolve
 
 jsonschema_rs = pytest.importorskip("jsonschema_rs")
 
@@ -72,6 +72,7 @@ def deep_schema(levels):
         ({"pattern": "(a{1000}){1000}"}, "too large"),
         ({"allOf": [{"pattern": f"a{n}"} for n in range(201)]}, "patterns are over 200"),
         ({"const": float("nan")}, "not JSON"),
+        ({"items": {"maximum": math.inf}}, "JSON"),
         ({"const": "\ud83d"}, "not JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -95,21 +96,18 @@ def test_nothing_is_fetched_or_read(tmp_path):
             server.accept()
 
 
-def test_a_pattern_does_not_backtrack():
-    assert len(faults("string", {"pattern": "^(a+)+$"}, "a" * 100_000 + "!")) == 1
-
-
 TREE = {"type": "array", "items": {"$ref": "#"}}
 TOO_DEEP = [("/inputs", "less deeply nested value", "object")]
+TOO_DEEP_IN_X = [("", "less deeply nested value", "array")]
 
 
 def test_a_recursive_schema_takes_inputs_up_to_the_limit():
     assert faults("array", TREE, nested(98, "a")) == [("/0" * 98, "array", "a")]
     assert validate_inputs(descriptor("array", TREE), {"x": nested(97, [])})
-    assert faults("array", TREE, nested(100_000, [])) == TOO_DEEP
+    assert faults("array", TREE, nested(100_000, [])) == TOO_DEEP_IN_X
     loop = []
     loop += [loop, loop]
-    assert faults("array", TREE, loop) == TOO_DEEP
+    assert faults("array", TREE, loop) == TOO_DEEP_IN_X
 
 
 def test_the_longest_chain_at_the_greatest_depth_fits_in_a_threads_stack():
@@ -136,7 +134,7 @@ def test_work_that_doubles_at_each_level_is_bounded():
 
 
 def test_a_call_may_follow_only_so_many_references(monkeypatch):
-    monkeypatch.setattr("skill_errors._validation.json_schema.checker.MAX_STEPS", 100)
+    monkeypatch.setattr(f"{PACKAGE}.budget.MAX_STEPS", 100)
     schema = {"items": {"$ref": "#/$defs/a"}, "$defs": {"a": INTEGER}}
     assert validate_inputs(descriptor("array", schema), {"x": list(range(100))})
     assert faults("array", schema, list(range(101))) == TOO_DEEP
@@ -206,54 +204,26 @@ def test_verdicts_are_the_librarys_own_and_pointers_resolve():
     assert refused > 500
 
 
-def test_a_schema_may_have_as_many_patterns_as_the_limit():
-    schema = {"allOf": [{"pattern": f"a|{n}"} for n in range(200)]}
-    assert validate_inputs(descriptor("string", schema), {"x": "a"}) == {"x": "a"}
-
-
 def test_depth_is_measured_in_every_branch_of_the_inputs():
-    assert faults("array", TREE, [nested(200, []), []]) == TOO_DEEP
+    assert faults("array", TREE, [nested(200, []), []]) == TOO_DEEP_IN_X
 
 
 def test_depth_is_not_limited_where_the_schema_has_no_reference():
     assert validate_inputs(descriptor("array"), {"x": nested(150, 1)}) == {"x": nested(150, 1)}
 
 
-def test_inputs_that_are_too_deep_are_told_so():
-    (violation,) = details(descriptor("array", TREE), {"x": nested(200, [])})["violations"]
-    assert "too deep" in violation["message"]
-
-
 @pytest.mark.parametrize(
-    "pattern",
+    ("inputs", "field"),
     [
-        r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$",
-        r"^(?!\.)(?!.*\.\.)[a.1]+$",
-        r"^(?=.*a)(?=.*\d).{3,}$",
-        r"^(?=a|[)|]|\))(a|\)).",
-        r"^(?!a)",
+        ({"a": [], "x": nested(200, [])}, "/inputs/x"),
+        ({"x": [], "other": nested(200, [])}, "/inputs/other"),
+        (nested(200, []), "/inputs"),
     ],
 )
-def test_look_aheads_mean_what_they_do_in_python(pattern):
-    skill = descriptor("string", {"pattern": pattern})
-    for text in ("".join(c) for n in range(4) for c in itertools.product("a.1)", repeat=n)):
-        if re.search(pattern, text):
-            assert validate_inputs(skill, {"x": text})
-        else:
-            (violation,) = details(skill, {"x": text})["violations"]
-            assert violation["expected"] == f"string matching {pattern}"
-
-
-def test_a_pattern_says_nothing_of_a_number():
-    assert validate_inputs(descriptor("number", {"pattern": "^(?!a)"}), {"x": 1})
-
-
-def is_valid(type, schema, value):
-    try:
-        return validate_inputs(descriptor(type, schema), {"x": value}) == {"x": value}
-    except SkillValidationError as error:
-        assert error.violations[0].field.startswith("/inputs/x")
-        return False
+def test_inputs_that_are_too_deep_are_told_so(inputs, field):
+    (violation,) = details(descriptor("array", TREE), inputs)["violations"]
+    assert violation["field"] == field
+    assert "too deep" in violation["message"]
 
 
 GENERATED = json.loads(Path(__file__).with_name("generated_schemas.json").read_bytes())["cases"]
@@ -320,76 +290,11 @@ def test_older_keywords_and_patterns_are_checked_too(schema, cause):
         validate_inputs(descriptor("array", schema), {"x": []})
 
 
-@pytest.mark.parametrize(
-    ("pattern", "good", "bad"),
-    [
-        (r"^.{1,2000}$", "é" * 2000, "é" * 2001),
-        (r"^\p{L}{1,100}$", "é", "1"),
-        (r"(?=.*[A-Z])(?=.*\d).{4,}", "abC1", "abc1"),
-        (r"(?<!\s)$", "a", "a "),
-        (r"""^(['"]).*\1$""", "'a'", "'a\""),
-        (r"^[\w-.]+$", "a-b.c", "a/b"),
-        (r"^[.-\w]+$", "a-b.5", "a/b"),
-        (r"^(?=.)\\d$", r"\d", "1"),
-    ],
-)
-def test_patterns_that_the_linear_engine_refuses(pattern, good, bad):
-    assert is_valid("string", {"pattern": pattern}, good)
-    assert not is_valid("string", {"pattern": pattern}, bad)
+def test_a_default_of_infinity_does_not_spoil_its_schema():
+    class Search(BaseModel):
+        radius: float = Field(default=math.inf, gt=0, examples=[math.inf])
 
-
-@pytest.mark.parametrize("form", ["{}", "[{}]", "[^{}]", "[!{}-]"])
-@pytest.mark.parametrize("escape", [r"\d", r"\D", r"\w", r"\W"])
-def test_classes_are_ascii_beside_a_look_ahead(escape, form):
-    pattern = "^(?!ab)" + form.format(escape)
-    characters = [*map(chr, range(128)), "é", "٣", "😀"]
-    listed = faults("array", {"items": {"pattern": pattern}}, characters)
-    expected = [f"/{n}" for n, c in enumerate(characters) if not re.match(pattern, c, re.ASCII)]
-    assert [field for field, *_ in listed] == expected
-
-
-TOO_SLOW = [("/inputs", "shorter or fewer strings", "object")]
-EXPONENTIAL = {"pattern": r"^(a|a?)+\1$"}
-
-
-@pytest.mark.parametrize(
-    "items", [EXPONENTIAL, {"not": EXPONENTIAL}, {"if": EXPONENTIAL, "then": False}]
-)
-def test_a_match_that_is_given_up_refuses_the_call_whatever_the_verdict_would_be(items):
-    skill = descriptor("array", {"items": items})
-    (violation,) = details(skill, {"x": ["a" * 40 + "!"] * 1000})["violations"]
-    assert brief([violation]) == TOO_SLOW
-    assert violation["message"].endswith(r"too long to match against the pattern ^(a|a?)+\1$")
-    assert validate_inputs(skill, {"x": []}) == {"x": []}
-
-
-def test_a_long_string_may_backtrack_less():
-    assert faults("string", {"pattern": r"(?=.*[A-Z])(?=.*\d).{8,}"}, "a" * 500_000) == TOO_SLOW
-
-
-@pytest.fixture
-def slow_clock(monkeypatch):
-    """Make each reading of the clock a tenth of a second later than the last."""
-    ticks = itertools.count(step=0.1)
-    monkeypatch.setattr(
-        "skill_errors._validation.json_schema.checker.thread_time", lambda: next(ticks)
-    )
-
-
-@pytest.mark.usefixtures("slow_clock")
-def test_the_time_of_all_matches_in_a_call_is_limited():
-    schema = {"items": {"pattern": "^(?!b)"}}
-    assert is_valid("array", schema, ["a"] * 9)
-    assert faults("array", schema, ["a"] * 11) == TOO_SLOW
-    assert is_valid("array", {"items": {"pattern": "^a"}}, ["a"] * 11)
-
-
-@pytest.mark.usefixtures("slow_clock")
-def test_the_time_to_compile_patterns_is_limited():
-    with pytest.raises(ValueError, match="or too large"):
-        is_valid("string", {"allOf": [{"pattern": f"a|{n}"} for n in range(30)]}, "a")
-
-
-def test_large_honest_inputs_pass():
-    schema = {"items": {"pattern": r"^(?!\s*$)(?!.*\.\.).+$"}}
-    assert is_valid("array", schema, ["a" * 1_000_000, *["a@example.com"] * 5000])
+    assert is_valid("object", Search.model_json_schema(), {"radius": 1})
+    assert not is_valid("object", Search.model_json_schema(), {"radius": 0})
+    skill = descriptor("number", {"default": math.inf}, required=False, default=math.inf)
+    assert validate_inputs(skill, {}) == {"x": math.inf}

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from skill_errors._core.descriptor import Descriptor
 
-    from .checker import Checker
+    from .parameters import Parameters
 
 # By each descriptor's `id`. Kept on the descriptor, it would be compared, copied and pickled.
-_compiled: dict[int, tuple["Checker", list[Any], list[Any], list[Any]]] = {}
+_compiled: dict[int, "_Compiled"] = {}
 
 
 def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
@@ -19,8 +19,7 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
     It needs the extra `inputs`. Nothing that a schema refers to is ever fetched.
 
     Keywords beside a `$ref` always apply, even in draft-07. In patterns, `\\w` and `\\d` are ASCII.
-    A key of `patternProperties` may have no look-around or back-reference. One match cannot be
-    interrupted, so a look-ahead inside a repetition may run past the limit for the call.
+    A key of `patternProperties` may have no look-around or back-reference.
 
     Args:
         descriptor: What `validate_descriptor` returned. Its schemas are compiled at the first
@@ -38,35 +37,53 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
         TypeError: `descriptor` is not a typed descriptor.
         ImportError: The extra is not installed.
     """
-    checker, parameters, members, copied = _compiled.get(id(descriptor)) or _compile(descriptor)
-    if parameters != descriptor.inputs or members != copied:
-        checker = _compile(descriptor)[0]
-    if checker.has_budget:
-        checker.start_budget(inputs)
-    if not checker.accepts(checker.root.name, inputs):
+    compiled = _compiled.get(id(descriptor))
+    if compiled is None or compiled.has_changed(descriptor):
+        compiled = _compile(descriptor)
+    parameters = compiled.parameters
+    if not parameters.checker.needs_budget:
+        return _check(parameters, inputs)
+    with parameters.budget(inputs):
+        return _check(parameters, inputs)
+
+
+def _check(parameters: "Parameters", inputs: Any) -> dict[str, Any]:
+    if not parameters.checker.accepts(parameters.root, inputs):
         from .violations import refusal
 
-        raise refusal(checker, inputs)
-    complete: dict[str, Any] = {**inputs}  # type: ignore[dict-item]
-    if None in complete.values():
-        for name, value in list(complete.items()):
-            if value is None and not checker.accepts(f"null{name}", None):
-                del complete[name]
-    for name in checker.defaults:
-        if name not in complete:
-            complete[name] = deepcopy(checker.defaults[name])
-    return complete
+        raise refusal(parameters, inputs)
+    sent: dict[str, Any] = {**inputs}
+    if None in sent.values():
+        for name, value in inputs.items():
+            if value is None and parameters.null_means_not_sent(name):
+                del sent[name]
+    for name in parameters.defaults:
+        if name not in sent:
+            sent[name] = deepcopy(parameters.defaults[name])
+    return sent
 
 
-def _compile(descriptor: "Descriptor") -> tuple["Checker", list[Any], list[Any], list[Any]]:
-    """Return a checker, and what shows a later change: the parameters, their members and a copy."""
-    from .checker import Checker  # it loads jsonschema-rs
+class _Compiled:
+    """A descriptor's compiled parameters, and what it takes to notice a later change to them."""
 
+    def __init__(self, descriptor: "Descriptor") -> None:
+        from .parameters import Parameters  # it loads the libraries of the extra
+
+        self.parameters = Parameters(descriptor.inputs)
+        self._models = list(descriptor.inputs)
+        # The dicts in which the models keep their fields compare far quicker than the models.
+        self._fields = [vars(model) for model in self._models]
+        self._fields_before = deepcopy(self._fields)
+
+    def has_changed(self, descriptor: "Descriptor") -> bool:
+        return descriptor.inputs != self._models or self._fields != self._fields_before
+
+
+def _compile(descriptor: "Descriptor") -> _Compiled:
     if not hasattr(descriptor, "inputs"):
         raise TypeError("descriptor must be what validate_descriptor returns")
-    key, parameters = id(descriptor), descriptor.inputs
-    checker, members = Checker(parameters), list(map(vars, parameters))
+    key, compiled = id(descriptor), _Compiled(descriptor)
     if key not in _compiled:
         weakref.finalize(descriptor, _compiled.pop, key, None)
-    _compiled[key] = checker, list(parameters), members, deepcopy(members)
-    return _compiled[key]
+    _compiled[key] = compiled
+    return compiled

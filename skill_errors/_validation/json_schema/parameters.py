@@ -1,0 +1,104 @@
+"""A descriptor's parameters, compiled as the members of one object."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from skill_errors._core.descriptor import Parameter
+
+from .budget import Budget, check_depth
+from .checker import Checker
+from .node import Node
+from .patterns import Patterns
+from .reader import Graph, read_schema
+
+MAX_SUBSCHEMAS = 20_000
+
+_TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
+
+
+class Parameters:
+    """All that is needed to check a call, worked out once for a descriptor.
+
+    Raises:
+        ValueError: A parameter's type or schema cannot be used.
+    """
+
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        patterns = Patterns()
+        graphs = _read_all(parameters, patterns)
+        members = {name: graph.root for name, graph in graphs.items()}
+        required = [parameter.name for parameter in parameters if parameter.required]
+        self.root = Node({"type": "object", "properties": members, "required": required})
+        nodes = [self.root, *(node for graph in graphs.values() for node in graph.nodes)]
+
+        # A node for each key of `patternProperties`, which accepts the names that match it.
+        keys = (key for node in nodes for key in node.keywords.get("patternProperties", ()))
+        self.name_patterns = {key: Node({"pattern": key}) for key in keys}
+        self.checker = Checker([*nodes, *self.name_patterns.values()], patterns.backtracking)
+
+        self.defaults = {p.name: p.default for p in parameters if "default" in p.model_fields_set}
+        self._members = members
+        # A branch of a union may blame a value that another branch knows to be a secret.
+        self.secret_names = {name for node in nodes for name in _secret_members(node)}
+        self._secret_parameters = {name for name, graph in graphs.items() if _has_secret(graph)}
+
+    def budget(self, inputs: Any) -> Budget:
+        """Return the budget for a call. Raise `SkillValidationError` if it is too deep to start."""
+        if self.checker.counts_steps:
+            check_depth(inputs)
+        return Budget(inputs, self._secret_parameters)
+
+    def null_means_not_sent(self, name: str) -> bool:
+        """Return whether `name` is a parameter of which null is not a value."""
+        if name not in self._members:
+            return False
+        member = self._members[name]
+        (schema,) = member.inner("allOf")
+        has_null = "null" in member.keywords["type"]
+        return not (has_null and self.checker.accepts(schema, None))
+
+
+def _read_all(parameters: Sequence[Parameter], patterns: Patterns) -> dict[str, Graph]:
+    """Return the graph of each parameter by its name, and add their patterns to `patterns`."""
+    graphs: dict[str, Graph] = {}
+    size = 0
+    for parameter in parameters:
+        try:
+            if parameter.name in graphs:
+                raise ValueError("another parameter has the same name")
+            graph = graphs[parameter.name] = _read(parameter)
+            size += graph.size
+            if size > MAX_SUBSCHEMAS:
+                raise ValueError(f"it brings the subschemas to over {MAX_SUBSCHEMAS:,}")
+            for node in graph.nodes:
+                patterns.add(node)
+        except ValueError as cause:
+            message = f"Parameter {parameter.name!r:.200} of the descriptor cannot be used"
+            raise ValueError(f"{message}: {cause}") from None
+    return graphs
+
+
+def _read(parameter: Parameter) -> Graph:
+    """Return a graph whose root checks the parameter's type, and has its schema in `allOf`."""
+    if parameter.type not in _TYPES:
+        raise ValueError(f"its type {parameter.type!r:.200} is not one of {', '.join(_TYPES)}")
+    schema = read_schema(parameter.schema_ or {})
+    types = [parameter.type]
+    # A schema that names null wins over the parameter's type, and then judges null itself.
+    if parameter.type != "null" and any(map(_names_null, schema.root.family)):
+        types.append("null")
+    root = Node({"type": types, "allOf": [schema.root], "nullable": not parameter.required})
+    return Graph(root, [root, *schema.nodes], schema.size + 1)
+
+
+def _names_null(node: Node) -> bool:
+    return "null" in node.keywords.get("type", ()) or None in node.choices or node.is_nullable
+
+
+def _secret_members(node: Node) -> list[str]:
+    named = node.keywords.get("properties", {})
+    return [name for name, member in named.items() if member.holds_secret]
+
+
+def _has_secret(graph: Graph) -> bool:
+    return any(node.is_secret for node in graph.nodes)

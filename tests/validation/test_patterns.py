@@ -1,0 +1,260 @@
+"""What a pattern means in either engine, and the limits on compiling and matching it."""
+
+import itertools
+import re
+import threading
+
+import pytest
+
+from inputs_support import PACKAGE, descriptor, details, faults, is_valid
+from skill_errors import validate_inputs
+
+pytest.importorskip("jsonschema_rs")
+
+
+def test_a_pattern_does_not_backtrack():
+    assert len(faults("string", {"pattern": "^(a+)+$"}, "a" * 100_000 + "!")) == 1
+
+
+def test_a_schema_may_have_as_many_patterns_as_the_limit():
+    schema = {"allOf": [{"pattern": f"a|{n}"} for n in range(200)]}
+    assert validate_inputs(descriptor("string", schema), {"x": "a"}) == {"x": "a"}
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$",
+        r"^(?!\.)(?!.*\.\.)[a.1]+$",
+        r"^(?=.*a)(?=.*\d).{3,}$",
+        r"^(?=a|[)|]|\))(a|\)).",
+        r"^(?!a)",
+    ],
+)
+def test_look_aheads_mean_what_they_do_in_python(pattern):
+    skill = descriptor("string", {"pattern": pattern})
+    for text in ("".join(c) for n in range(4) for c in itertools.product("a.1)", repeat=n)):
+        if re.search(pattern, text):
+            assert validate_inputs(skill, {"x": text})
+        else:
+            (violation,) = details(skill, {"x": text})["violations"]
+            assert violation["expected"] == f"string matching {pattern}"
+
+
+def test_a_pattern_says_nothing_of_a_number():
+    assert validate_inputs(descriptor("number", {"pattern": "^(?!a)"}), {"x": 1})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        (r"^.{1,2000}$", "é" * 2000, "é" * 2001),
+        (r"^\p{L}{1,100}$", "é", "1"),
+        (r"(?=.*[A-Z])(?=.*\d).{4,}", "abC1", "abc1"),
+        (r"(?<!\s)$", "a", "a "),
+        (r"""^(['"]).*\1$""", "'a'", "'a\""),
+        (r"^[\w-.]+$", "a-b.c", "a/b"),
+        (r"^[.-\w]+$", "a-b.5", "a/b"),
+        (r"^(?=.)\\d$", r"\d", "1"),
+        (r"^[\s\S]{0,65535}$", "a\n" * 32_767, "a" * 65_536),
+        (r"^[^\uD800-\uDFFF]*$", "a😀", "a\ud83d"),
+        (r"^\uD83D\uDE00$", "😀", "😁"),
+        (r"^(?<quote>['`])?\w+\k<quote>$", "a", "'a"),
+        (r"^(?P<letter>.)(?P=letter)$", "aa", "ab"),
+        ("^(?:" + "|".join(f"w{n}" for n in range(2000)) + ")$", "w1999", "w2000"),
+    ],
+    ids=lambda text: ascii(text[:30]),
+)
+def test_patterns_that_the_linear_engine_refuses(pattern, good, bad):
+    assert is_valid("string", {"pattern": pattern}, good)
+    assert not is_valid("string", {"pattern": pattern}, bad)
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "[^{}]", "[!{}-]"])
+@pytest.mark.parametrize("escape", [r"\d", r"\D", r"\w", r"\W"])
+def test_classes_are_ascii_beside_a_look_ahead(escape, form):
+    pattern = "^(?!ab)" + form.format(escape)
+    characters = [*map(chr, range(128)), "é", "٣", "😀"]
+    listed = faults("array", {"items": {"pattern": pattern}}, characters)
+    expected = [f"/{n}" for n, c in enumerate(characters) if not re.match(pattern, c, re.ASCII)]
+    assert [field for field, *_ in listed] == expected
+
+
+@pytest.mark.parametrize("prefix", ["", "(?!~)"], ids=["linear", "backtracking"])
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        (r"^a$", "a", "a\n"),
+        (r"^[$]\$$", "$$", "$"),
+        (r"(?m)^a$", "b\na\n", "ab\n"),
+        (r"(?s)^.$", "\n", "ab"),
+        (r"(?i)^ß$", "ẞ", "ss"),
+        (r"^\w\d\p{L}$", "a1é", "é1é"),
+        (r"^[\p{Lu}\d]\P{L}$", "É1", "٣1"),
+        (r"^\s+$", " \t\xa0\ufeff\u3000", "\x85"),
+        (r"^[^\S\n]$", "\t", "\n"),
+        (r"^[\u{1F600}-\u{1F64F}]\x41\u0042\cJ$", "😁AB\n", "aAB\n"),
+        (r"^[[a&&b||c~~]+$", "[&|~a", "]"),
+        (r"^[^]]$", "a", "]"),
+        (r"\Aa+?\z", "aa", "a\n"),
+    ],
+)
+def test_a_pattern_means_the_same_in_both_engines(prefix, pattern, good, bad):
+    assert is_valid("string", {"pattern": prefix + pattern}, good)
+    assert not is_valid("string", {"pattern": prefix + pattern}, bad)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        pytest.param("((a{1000}){1000}){1000}", id="nested counts"),
+        pytest.param("(" * 40 + "a" + ")+" * 40, id="nested repeats"),
+        pytest.param("(a{1000})(?i){1000}", id="flags before a count"),
+        pytest.param("(?x)(a{1 000}){1 000}", id="verbose counts"),
+        pytest.param("(" * 5000 + ")" * 5000, id="deep groups"),
+        pytest.param("a" * 200_001, id="long"),
+        pytest.param("(?R)", id="recursion"),
+        pytest.param("a{e<=1}", id="fuzzy matching"),
+        pytest.param("a(*SKIP)b", id="a verb"),
+        pytest.param(r"\X", id="an unknown escape"),
+        pytest.param(r"[\X]", id="an unknown escape in a class"),
+        pytest.param(r"\u{110000}", id="no such character"),
+        pytest.param(r"\p{Nothing}", id="no such property"),
+        pytest.param(r"\2", id="no such group"),
+        pytest.param("a)", id="no group to close"),
+        pytest.param("[a", id="an open class"),
+    ],
+)
+def test_a_pattern_that_is_invalid_or_too_large_is_the_descriptors_fault(pattern):
+    with pytest.raises(ValueError, match=r"Parameter 'x' .* is invalid or too large"):
+        is_valid("string", {"pattern": "(?!~)" + pattern}, "a")
+
+
+def test_the_size_of_all_the_patterns_together_is_limited():
+    schemas = [{"pattern": f"(?!~){letter}{{80000}}"} for letter in "abc"]
+    assert not is_valid("string", {"anyOf": schemas[:2] * 2}, "a")
+    with pytest.raises(ValueError, match="too large"):
+        is_valid("string", {"anyOf": schemas}, "a")
+
+
+PROSE = ("The quick brown fox jumps over the lazy dog. " * 2300)[:99_999] + "."
+
+
+@pytest.mark.parametrize(
+    ("pattern", "bad"),
+    [("^((?!<script).)*$", PROSE + "<script>"), (r"(?<!\s)$", PROSE + " ")],
+    ids=["look-ahead", "look-behind"],
+)
+def test_long_prose_is_judged(pattern, bad):
+    assert is_valid("string", {"pattern": pattern}, PROSE)
+    assert faults("string", {"pattern": pattern}, bad) == [
+        ("", f"string matching {pattern}", f"string of {len(bad)} characters")
+    ]
+
+
+def test_large_honest_inputs_pass():
+    schema = {"items": {"pattern": r"^(?!\s*$)(?!.*\.\.).+$"}}
+    addresses = [f"a{n}@example.com" for n in range(5000)]
+    assert is_valid("array", schema, ["a" * 1_000_000, *addresses])
+
+
+def test_busy_threads_do_not_use_up_the_time():
+    def spin():
+        while not done.is_set():
+            pass
+
+    done = threading.Event()
+    threads = [threading.Thread(target=spin) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    try:
+        assert is_valid("string", {"pattern": "^((?!<script).)*$"}, PROSE)
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+
+
+TOO_SLOW = "shorter or fewer strings"
+EXPONENTIAL = {"pattern": r"^(a |a? ?)+\1$"}
+SLOW_TEXT = "a " * 40 + "!"
+
+
+@pytest.fixture
+def short_limit(monkeypatch):
+    monkeypatch.setattr(f"{PACKAGE}.budget.MAX_MATCH_SECONDS", 0.1)
+
+
+@pytest.mark.usefixtures("short_limit")
+@pytest.mark.parametrize(
+    "items", [EXPONENTIAL, {"not": EXPONENTIAL}, {"if": EXPONENTIAL, "then": False}]
+)
+def test_a_match_that_is_given_up_refuses_the_call_whatever_the_verdict_would_be(items):
+    skill = descriptor("array", {"items": items})
+    assert details(skill, {"x": [SLOW_TEXT] * 1000})["violations"] == [
+        {
+            "field": "/inputs/x/0",
+            "expected": TOO_SLOW,
+            "actual": SLOW_TEXT,
+            "message": r"The inputs take too long to match against the pattern ^(a |a? ?)+\1$",
+        }
+    ]
+    assert validate_inputs(skill, {"x": []}) == {"x": []}
+
+
+@pytest.mark.usefixtures("short_limit")
+@pytest.mark.parametrize("pattern", [r"^(?:(?=.*!).)*$", r"(?=.*[A-Z])(?=.*\d).{8,}"])
+def test_the_limit_holds_within_one_match(pattern):
+    assert faults("string", {"pattern": pattern}, "!" + "a" * 999_998 + "!") == [
+        ("", TOO_SLOW, "string of 1000000 characters")
+    ]
+
+
+@pytest.mark.usefixtures("short_limit")
+@pytest.mark.parametrize(
+    ("schema", "value", "field", "actual"),
+    [
+        ({"additionalProperties": {"items": EXPONENTIAL}}, {"k": ["a", SLOW_TEXT]}, "/k/1", None),
+        ({"propertyNames": EXPONENTIAL}, {SLOW_TEXT: 1}, f"/{SLOW_TEXT}", None),
+        ({"additionalProperties": EXPONENTIAL}, {"token": SLOW_TEXT}, "/token", "[redacted]"),
+        (
+            {"patternProperties": {"k": EXPONENTIAL | {"writeOnly": True}}},
+            {"k": SLOW_TEXT},
+            "/k",
+            "[redacted]",
+        ),
+    ],
+    ids=["nested", "a key", "a secret name", "a secret type"],
+)
+def test_the_string_that_takes_too_long_is_pointed_at(schema, value, field, actual):
+    assert faults("object", schema, value) == [(field, TOO_SLOW, actual or SLOW_TEXT)]
+
+
+@pytest.fixture
+def slow_clock(monkeypatch):
+    """Make each reading of the clock an eighth of a second later than the last."""
+    ticks = itertools.count(step=0.125)
+    monkeypatch.setattr(f"{PACKAGE}.budget.thread_time", lambda: next(ticks))
+    monkeypatch.setattr(f"{PACKAGE}.patterns.thread_time", lambda: next(ticks))
+
+
+@pytest.mark.usefixtures("slow_clock")
+def test_the_time_of_all_matches_in_a_call_is_limited():
+    schema, texts = {"items": {"pattern": "^(?!b)"}}, [f"a{n}" for n in range(10)]
+    assert is_valid("array", schema, texts[:8])
+    assert faults("array", schema, texts) == [("/8", TOO_SLOW, "a8")]
+    assert is_valid("array", {"items": {"pattern": "^a"}}, texts)
+
+
+@pytest.mark.usefixtures("slow_clock")
+def test_finding_a_fault_takes_no_more_of_that_time():
+    texts = [*(f"a{n}" for n in range(7)), "b"]
+    assert faults("array", {"items": {"pattern": "^(?!b)"}}, texts) == [
+        ("/7", "string matching ^(?!b)", "b")
+    ]
+
+
+@pytest.mark.usefixtures("slow_clock")
+def test_the_time_to_compile_patterns_is_limited():
+    with pytest.raises(ValueError, match="or too large"):
+        is_valid("string", {"allOf": [{"pattern": f"a|{n}"} for n in range(30)]}, "a")
