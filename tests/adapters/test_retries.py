@@ -43,6 +43,7 @@ import skill_errors.ninja
 import skill_errors.starlette
 from asgi_support import body_of, drive
 from celery_support import celery_worker
+from own_errors import MaintenanceError
 from sites import ABORTS, SITES, Site, django_site, ninja_api
 from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, http_error, upstream
 from skill_errors.client import RetryPolicy
@@ -102,11 +103,6 @@ def after_a_ban():
 class CardDeclinedError(SkillError):
     code = "CARD_DECLINED"
     status = 402
-
-
-class MaintenanceError(SkillError):
-    code = "MAINTENANCE"
-    status = 503
 
 
 def declined():

@@ -3,6 +3,7 @@
 import base64
 import json
 import pickle
+from importlib import import_module
 
 import pytest
 
@@ -11,17 +12,27 @@ from support import IF_IDEMPOTENT, NEVER, ROOT, retried
 
 STORED = {
     f"{n}: {name}": stored
-    for n in (1, 2)
+    for n in (1, 2, 3)
     for name, stored in json.loads((ROOT / f"tests/samples/format-{n}.json").read_bytes()).items()
 }
 
 
+STORED |= {
+    f"{name}, by Celery": stored | {"pickle": None}
+    for name, stored in STORED.items()
+    if "celery" in stored
+}
+
+
 def opened(name):
-    return pickle.loads(base64.b64decode(STORED[name]["pickle"]))
+    if pickled := STORED[name]["pickle"]:
+        return pickle.loads(base64.b64decode(pickled))
+    result = STORED[name]["celery"]  # rebuilt as Celery does, which need not be installed
+    return getattr(import_module(result["exc_module"]), result["exc_type"])(*result["exc_message"])
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_a_pickle_opens_whole(name):
+def test_an_error_opens_whole(name):
     error, was = opened(name), STORED[name]
     member = was["envelope"]["error"]
     details = error.to_dict()["error"].get("details", {})
@@ -34,7 +45,7 @@ def test_a_pickle_opens_whole(name):
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_a_pickle_is_retried_as_it_was_even_after_another_queue(name):
+def test_an_error_is_retried_as_it_was_even_after_another_queue(name):
     error = opened(name)
     for twin in (error, pickle.loads(pickle.dumps(error)), SkillError.from_dict(error.to_dict())):
         assert list(retried(twin)) == STORED[name]["retried"]
@@ -48,7 +59,17 @@ def test_an_envelope_opens_whole(name):
 
 def test_a_received_error_is_still_not_relayed():
     assert Responder().resolve(opened("1: own code at 429")).code == "ENDPOINT_UNREACHABLE"
-    assert Responder().resolve(opened("2: received 401")) is None
+    for name in ("2: received 401", "3: received 401", "3: received 401, by Celery"):
+        assert Responder().resolve(opened(name)) is None
+
+
+@pytest.mark.parametrize("kept", ["", ", by Celery"])
+def test_a_declaration_finds_the_stored_wait_and_the_stored_ban(kept):
+    def hint(name):
+        return to_envelope(opened(f"3: {name}{kept}"), idempotent=True)["error"]["retry"]
+
+    assert hint("upstream's wait") == {"suggested_delay_ms": 7000, "max_attempts": 3}
+    assert hint("forbidden")["max_attempts"] == 0
 
 
 def test_a_stored_ban_holds_and_a_stored_declaration_does_not():

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from own_errors import DeclinedError, DownError, QuotaError
 from skill_errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -39,25 +40,6 @@ from support import (
     refused,
     retried,
 )
-
-
-class QuotaError(SkillError):
-    code = "QUOTA_EXCEEDED"
-    status = 429
-
-
-class DeclinedError(SkillError):
-    code = "CARD_DECLINED"
-    status = 402
-
-    def __init__(self, reason):
-        super().__init__(f"Declined: {reason}")
-
-
-class DownError(EndpointUnreachableError):
-    def __init__(self, name="Payments", **options):
-        super().__init__(f"{name} is down", **options)
-        self.name = name
 
 
 def caught(work):
