@@ -5,6 +5,8 @@ from typing import Any, Unpack
 
 from pydantic_core import from_json
 
+from skill_errors._core.deadline import retries_are_banned
+from skill_errors._core.decision import Sending
 from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import is_a
 from skill_errors._core.options import Options
@@ -12,10 +14,11 @@ from skill_errors._core.responder import Responder
 
 
 def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any]:
-    """Return the body that a handler raising `exc` would have sent, as a dict.
+    """Return the envelope for an exception, as a dict.
 
     It is for workers, background tasks and streams of JSON lines. A crash is hidden, and logged
-    with its traceback. Another service's error is not relayed.
+    with its traceback. Another service's error is not relayed. The work has begun by now, so
+    only a hint of the error's own, or `idempotent=True`, invites a retry.
 
     Args:
         exc: What was raised.
@@ -27,10 +30,22 @@ def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any
     """
     if callable(options.get("idempotent")):
         options["idempotent"] = False
-    responder = Responder(_translate, **(options | Options(paths=None)))
+    responder = _OutsideResponse(_translate, **(options | Options(paths=None)))
     rendered = responder.respond(exc, None) if isinstance(exc, Exception) else None
     envelope: dict[str, Any] = from_json((rendered or responder.crash(exc, traceback=True)).body)
     return envelope
+
+
+class _OutsideResponse(Responder):
+    """A responder that has no request, and so no view."""
+
+    def _sending(self, error: SkillError, exc: BaseException | None, request: None) -> Sending:
+        return Sending(
+            deadline_bans=retries_are_banned(),
+            view_bans=False,
+            has_response=False,
+            declared_hint=lambda: self._hint_of_option(None),
+        )
 
 
 def _translate(exc: Any, _: None) -> SkillError | None:

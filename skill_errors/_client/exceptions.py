@@ -1,24 +1,25 @@
 """The error that an HTTP client's or an SDK's exception stands for."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
 from skill_errors._core.errors import SkillError
-from skill_errors._core.introspection import chain_of, class_names, is_a
-from skill_errors._core.retry import SHOULD_RETRY, Level, set_level
+from skill_errors._core.headers import Headers, header_value
+from skill_errors._core.http_clients import (
+    CLIENTS,
+    REQUESTS,
+    RESPONSES,
+    held_exceptions,
+    holds_response,
+)
+from skill_errors._core.introspection import class_names, is_a
+from skill_errors._core.levels import Level, set_level
+from skill_errors._core.retry import SHOULD_RETRY
 
 from .resending import may_have_run_before_raising, status_of, was_only_request
-from .responses import mark_received, parse_error, read_envelope, read_error
-
-_CLIENTS = ("httpx", "httpx2", "requests", "aiohttp", "urllib", "urllib3", "http")
-_REQUESTS = ("httpx.Request", "httpx2.Request")
-_RESPONSES = (
-    *("httpx.Response", "httpx2.Response", "requests.Response"),
-    *("aiohttp.ClientResponse", "urllib.HTTPError", "http.HTTPResponse"),
-)
+from .responses import is_refusal_event, mark_received, parse_error, read_error, read_event
 
 
 class _Failure(Enum):
@@ -95,8 +96,6 @@ _AWS_STATUSES = {
     r"RequestTimeout(Exception)?": 504,
     r"IDPCommunicationError": 502,
 }
-# A URL's user and password, and its query. A query with a space in it goes on at the next "&".
-_URL_SECRETS = re.compile(r"""(?<=://)[^\s/]*@|(?<=\S)(\?|&(?=[\w.-]+=))\S*[^\s'",):>]""")
 
 
 def classify(exc: BaseException) -> SkillError | None:
@@ -104,7 +103,7 @@ def classify(exc: BaseException) -> SkillError | None:
     error: SkillError | None
     if (response := _failed_response(exc)) is not None:
         error = read_error(response)
-        error.headers = (*_wait((response.headers or {}).get("retry-after-ms")), *error.headers)
+        error.headers = (*exact_wait(response.headers or ()), *error.headers)
     else:
         error = _error_event(exc) or _rpc_error(exc) or _transport_error(exc)
     if error:
@@ -114,54 +113,11 @@ def classify(exc: BaseException) -> SkillError | None:
 
 def may_have_run(exc: BaseException) -> bool:
     """Return False only with proof that no request of the failed call can have run the skill."""
-    if class_names(exc)[0].partition(".")[0] not in _CLIENTS:
+    if class_names(exc)[0].partition(".")[0] not in CLIENTS:
         return True  # an SDK may have retried by itself
     if _failed_response(exc) is not None:
         return may_have_run_before_raising(exc)
     return not (_failure(exc) is _Failure.NO_CONNECTION and was_only_request(exc))
-
-
-def hide_url_secrets(exc: BaseException) -> None:
-    """Take the credentials and query out of the URLs that a client's traceback would print."""
-    chain: list[Any] = list(held_exceptions(*chain_of(exc)))
-    packages = {name.partition(".")[0] for each in chain for name in class_names(each)}
-    if packages.isdisjoint((*_CLIENTS, "botocore")) and not any(map(_holds_response, chain)):
-        return
-    for each in (each for each in chain if not isinstance(each, SkillError)):
-        with suppress(Exception):  # an exception that cannot be changed must still be raised
-            each.args = [
-                _URL_SECRETS.sub("", str(arg)) if is_a(arg, "builtins.str", "yarl.URL") else arg
-                for arg in each.args
-            ]
-            # These two print an attribute, and not their arguments.
-            if is_a(each, "aiohttp.InvalidURL"):
-                each.__init__(*each.args)
-            elif is_a(each, "aiohttp.ClientResponseError"):
-                url = each.request_info.real_url.with_user(None).with_query(None)
-                each.request_info = each.request_info._replace(real_url=url)
-
-
-def held_exceptions(*exceptions: BaseException) -> Iterator[BaseException]:
-    """Yield the exceptions, and those that they wrap, each once.
-
-    `__context__` is left out, as it may be an earlier failure that the caller was handling.
-    """
-    work: list[Any] = list(exceptions)
-    seen = set()
-    while work:
-        held = work.pop()
-        if isinstance(held, BaseException) and id(held) not in seen:
-            seen.add(id(held))
-            yield held
-            work += [held.__cause__, *held.args, getattr(held, "reason", None)]
-            if is_a(held, "botocore.BotoCoreError"):
-                work.append(vars(held)["kwargs"].get("error"))
-
-
-def _holds_response(exc: BaseException) -> bool:
-    with suppress(Exception):  # it may be a property, which may raise anything
-        return is_a(exc.response, *_RESPONSES)  # type: ignore[attr-defined]
-    return False
 
 
 def _failed_response(exc: Any) -> Any:
@@ -170,21 +126,22 @@ def _failed_response(exc: Any) -> Any:
         # aiohttp also raises this, with a made-up 400, for a reply that is not HTTP.
         genuine = exc.status >= 400 and not is_a(exc.__cause__, "aiohttp.HttpProcessingError")
         return exc if genuine else None
-    response = exc.response if _holds_response(exc) else exc
-    return response if is_a(response, *_RESPONSES) and status_of(response) >= 400 else None
+    response = exc.response if holds_response(exc) else exc
+    return response if is_a(response, *RESPONSES) and status_of(response) >= 400 else None
 
 
 def _error_event(exc: Any) -> SkillError | None:
     """Return the error for an envelope that an SDK met in the middle of an event stream."""
     body = vars(exc).get("body")
-    if not (isinstance(body, Mapping) and is_a(vars(exc).get("request"), *_REQUESTS)):
+    if not (isinstance(body, Mapping) and is_a(vars(exc).get("request"), *REQUESTS)):
         return None
     document = body if "error" in body else {"error": body}  # Anthropic's way, or OpenAI's
     member = document["error"]
-    if not (isinstance(member, Mapping) and isinstance(code := member.get("code"), str) and code):
+    code = member.get("code") if isinstance(member, Mapping) else None
+    if not (is_refusal_event(document) or (isinstance(code, str) and code)):
         return None
     # A code that we do not know says no more than a broken stream does.
-    error = read_envelope(document, 500 if code == SkillError.code else 502)
+    error = read_event(document, 500 if code == SkillError.code else 502)
     mark_received(error, "an error event in a stream", exc)
     return error
 
@@ -205,6 +162,11 @@ def _rpc_error(exc: Any) -> SkillError | None:
         headers = () if pushback is None else _wait(pushback) or ((SHOULD_RETRY, "false"),)
         return parse_error(_GRPC_STATUSES.get(exc.code().name, 400), None, headers)
     return None
+
+
+def exact_wait(headers: Headers) -> tuple[tuple[str, str], ...]:
+    """Return the wait in OpenAI's and Azure's retry-after-ms, if any, as a Retry-After header."""
+    return _wait(header_value(headers, "retry-after-ms"))
 
 
 def _wait(milliseconds: str | None) -> tuple[tuple[str, str], ...]:

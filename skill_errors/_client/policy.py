@@ -7,11 +7,19 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from skill_errors._core import retry as rules
+from skill_errors._core import marks
 from skill_errors._core.deadline import deadline_ends
+from skill_errors._core.decision import decide
 from skill_errors._core.errors import SkillError
+from skill_errors._core.levels import Level, level_of, withhold
 from skill_errors._core.options import read_callback
-from skill_errors._core.retry import Level, Retry
+from skill_errors._core.retry import (
+    Retry,
+    check_idempotent,
+    check_number,
+    retry_after_ms,
+    whole_seconds,
+)
 
 from .exceptions import classify, may_have_run
 from .resending import may_have_run_before_raising, rewind, status_of
@@ -50,13 +58,13 @@ class RetryPolicy:
     on_retry: Callable[[SkillError, int, float], object] | None = None
 
     def __post_init__(self) -> None:
-        rules.check_number("initial_delay_ms", self.initial_delay_ms)
-        rules.check_number("max_retries", self.max_retries, whole=True)
-        rules.check_number("max_delay_ms", self.max_delay_ms)
-        rules.check_number("jitter", self.jitter)
+        check_number("initial_delay_ms", self.initial_delay_ms)
+        check_number("max_retries", self.max_retries, whole=True)
+        check_number("max_delay_ms", self.max_delay_ms)
+        check_number("jitter", self.jitter)
         if self.deadline_ms is not None:
-            rules.check_number("deadline_ms", self.deadline_ms)
-        rules.check_idempotent(self.idempotent)
+            check_number("deadline_ms", self.deadline_ms)
+        check_idempotent(self.idempotent)
         read_callback("on_retry", self.on_retry, "error, n, delay_ms")
 
     def delay_ms(
@@ -70,15 +78,15 @@ class RetryPolicy:
             left_ms: The time to your deadline.
             chance: A number from 0 to 1, which picks the jitter.
         """
-        error = rules.restrict(error)
+        error = decide(error)
         hint = error.retry or Retry()
         needed = Level.IF_IDEMPOTENT if self.idempotent else Level.ALWAYS
         # A withheld hint has 0 attempts, which leaves the number to us.
         most = min(hint.max_attempts or math.inf, self.max_retries)
-        if rules.level_of(error) < needed or n > most:
+        if level_of(error) < needed or n > most:
             return None
-        first, least = hint.suggested_delay_ms, rules.retry_after_ms(error.headers) or 0
-        if first is not None and least == rules.whole_seconds(hint) * 1000:
+        first, least = hint.suggested_delay_ms, retry_after_ms(error.headers) or 0
+        if first is not None and least == whole_seconds(hint) * 1000:
             least = 0  # the header is just the hint, rounded up to whole seconds
         if max(first or 0, least) > self.max_delay_ms:
             return None
@@ -98,71 +106,89 @@ class RetryPolicy:
                 one given to aiohttp or urllib, cannot be seen, and would be sent empty.
 
         Raises:
-            SkillError: The last failure, once it may not be retried.
+            SkillError: The last failure, once it may not be retried. It is no more retryable than
+                any earlier one.
         """
-        started, n = time.monotonic(), 0
+        attempts = _Attempts(self)
         while True:
-            n += 1
             try:
                 response = send()
             except Exception as exc:
-                seconds = self._pause(_error_in(exc), exc, n, started)
+                seconds = attempts.pause(_error_in(exc), exc)
             else:
                 if status_of(response) < 400:
                     return response
-                seconds = self._pause(read_error(response), response, n, started)
+                seconds = attempts.pause(read_error(response), response)
             time.sleep(seconds)
 
     async def acall(self, send: Callable[[], Awaitable[Response]]) -> Response:
         """Await `send()` until it returns a response below 400, with httpx, httpx2 or aiohttp."""
         import asyncio  # a sync program need not load it
 
-        started, n = time.monotonic(), 0
+        attempts = _Attempts(self)
         while True:
-            n += 1
             try:
                 response = await send()
             except Exception as exc:
-                seconds = self._pause(_error_in(exc), exc, n, started)
+                seconds = attempts.pause(_error_in(exc), exc)
             else:
                 if status_of(response) < 400:
                     return response
-                seconds = self._pause(await aread_error(response), response, n, started)
+                seconds = attempts.pause(await aread_error(response), response)
             await asyncio.sleep(seconds)
 
-    def _pause(self, error: SkillError | None, outcome: object, n: int, started: float) -> float:
-        """Return the seconds to sleep before retry number `n`, or raise `error`.
+
+class _Attempts:
+    """The attempts that a policy has made for one call."""
+
+    def __init__(self, policy: RetryPolicy) -> None:
+        self._policy = policy
+        self._started = time.monotonic()
+        self._failed = 0
+        self._may_have_run = False
+
+    def pause(self, error: SkillError | None, outcome: object) -> float:
+        """Return the seconds to sleep before the next attempt, or raise `error`.
 
         `outcome` is the call's response or exception. An exception with no `error` is raised on.
         """
         if error is None:
             raise
-        ends = deadline_ends()
-        if self.deadline_ms is not None:
-            ends = min(ends, started + self.deadline_ms / 1000)
-        left_ms = (ends - time.monotonic()) * 1000
-        delay = self.delay_ms(error, n, left_ms=left_ms, chance=random.random())
-        if delay is not None and rewind(outcome):
-            if self.on_retry is not None:
-                self.on_retry(error, n, delay)
-            if time.monotonic() + delay / 1000 < ends:  # or else the callback used the time up
-                return delay / 1000
+        self._failed += 1
+        if (seconds := self._wait(error, outcome)) is not None:
+            self._may_have_run |= not error.retryable
+            return seconds
+        if self._may_have_run:  # the last failure does not undo what an earlier attempt did
+            withhold(error)
         vars(error)[_GAVE_UP] = True
         try:
             raise error
         finally:
             del error, outcome  # the traceback holds this frame, and would make a cycle
 
+    def _wait(self, error: SkillError, outcome: object) -> float | None:
+        policy, ends = self._policy, deadline_ends()
+        if policy.deadline_ms is not None:
+            ends = min(ends, self._started + policy.deadline_ms / 1000)
+        left_ms = (ends - time.monotonic()) * 1000
+        delay = policy.delay_ms(error, self._failed, left_ms=left_ms, chance=random.random())
+        if delay is None or not rewind(outcome):
+            return None
+        if policy.on_retry is not None:
+            policy.on_retry(error, self._failed, delay)
+        is_in_time = time.monotonic() + delay / 1000 < ends  # the callback may have used it up
+        return delay / 1000 if is_in_time else None
+
 
 def _error_in(exc: Exception) -> SkillError | None:
     """Return the failure that `send` raised, or None if it is not another service's."""
     if not isinstance(exc, SkillError):
         if (error := classify(exc)) and may_have_run(exc):
-            rules.withhold(error)
+            withhold(error)
         return error
-    if exc._origin == "library":  # deadline or upstream made it for our own caller
+    if marks.is_from_library(exc):  # deadline or upstream made it for our own caller
         return None
     # If an inner policy gave up, as on a poll, the function has made more than one request.
     if _GAVE_UP in vars(exc) or may_have_run_before_raising(exc):  # a response hook may raise it
-        rules.withhold(exc)
+        withhold(exc)
     return exc

@@ -7,10 +7,12 @@ from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
 
+from skill_errors._core import marks
 from skill_errors._core.errors import SkillError, error_for
 from skill_errors._core.headers import Headers, listed
 from skill_errors._core.introspection import is_a
-from skill_errors._core.retry import SHOULD_RETRY, follow_status, withhold
+from skill_errors._core.levels import level_without_hint, set_level, withhold
+from skill_errors._core.retry import SHOULD_RETRY
 from skill_errors._core.status import code_for
 from skill_errors._core.urls import public_url
 
@@ -77,16 +79,32 @@ def read_envelope(
     except ValueError:
         error, is_envelope = error_for(code_for(status), None), False
         error.status = status
+        error.retry = None  # the code's default is an invitation, and nobody wrote one
     error.headers = headers
-    follow_status(error, status, is_envelope)
+    if error.retry is None:
+        set_level(error, level_without_hint(error, status, trust_code=is_envelope))
     return error
+
+
+def read_event(document: Mapping[str, Any], status: int) -> SkillError:
+    """Return the error in a document that came with a 200. `status` stands in for the real one."""
+    if not is_refusal_event(document):
+        return read_envelope(document, status)
+    error = read_envelope(document, 400)
+    error.status = 400
+    return error
+
+
+def is_refusal_event(document: Mapping[str, Any]) -> bool:
+    """Return whether this is the event with which OpenAI and Anthropic send a 400 in a stream."""
+    member = document.get("error")
+    return isinstance(member, Mapping) and member.get("type") == "invalid_request_error"
 
 
 def mark_received(error: SkillError, kind: str, source: object = None) -> None:
     """Mark an error as another service's. `source` is a response or an exception of a client."""
     host = None if source is None else _host(source)
-    error._origin = "service"
-    error._summary = f"{kind}, at {host!a}" if host else kind
+    marks.set_received(error, f"{kind}, at {host!a}" if host else kind)
 
 
 def read_error(response: Any) -> SkillError:
@@ -140,7 +158,7 @@ def _parse(response: Any, body: bytearray) -> SkillError:
         isinstance(response, BaseException) and may_have_run_before_raising(response)
     ):
         withhold(error)
-    mark_received(error, error._summary, response)
+    mark_received(error, marks.summary_of(error), response)
     return error
 
 
@@ -175,7 +193,7 @@ def raise_for_failure(document: object) -> None:
 def _execution_error(document: Mapping[str, Any]) -> SkillError:
     ending, member = document.get("status"), document.get("error")
     # An execution that gives no envelope tells us no more than a gateway's bare status would.
-    error = read_envelope(document, 504 if ending == "timeout" else 500)
+    error = read_event(document, 504 if ending == "timeout" else 500)
     text = member.get("message") if isinstance(member, Mapping) else member
     if text and isinstance(text, str):
         error.message = text

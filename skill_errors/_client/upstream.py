@@ -1,18 +1,27 @@
 """Calls from a provider to the services that it depends on."""
 
-from skill_errors._core.deadline import ban_retries, expired_deadline, retries_are_banned
-from skill_errors._core.errors import SkillError
-from skill_errors._core.introspection import raise_instead
-from skill_errors._core.responder import is_outage, relay
-from skill_errors._core.retry import Retry, apply_ban, check_hint, copy_of, restrict
+from collections.abc import Iterator
 
-from .exceptions import classify, held_exceptions, hide_url_secrets
+from skill_errors._core import marks
+from skill_errors._core.deadline import ban_retries, expired_deadline, retries_are_banned
+from skill_errors._core.decision import apply_ban, decide
+from skill_errors._core.errors import SkillError
+from skill_errors._core.http_clients import held_exceptions
+from skill_errors._core.introspection import raise_instead
+from skill_errors._core.levels import copy_of
+from skill_errors._core.relay import is_outage, relay
+from skill_errors._core.retry import Retry, check_hint
+from skill_errors._core.urls import hide_url_secrets
+
+from .any_sdk import classify_any
+from .exceptions import classify
 
 
 class upstream:  # noqa: N801 - named as contextlib names its managers
     """A `with` block that turns another service's failure into our own 502 or 504.
 
-    The failure is logged under an `error_id`, and nothing of the service's URL or text is sent.
+    Any exception with a status of 408, 429 or 5xx is such a failure, whichever SDK raised it. It
+    is logged under an `error_id`, and nothing of the service's URL or text is sent.
     The service's other refusals, such as a 401, are our own bug, and so a crash. A `SkillError`
     that you raise in the block counts as the service's failure if its status is 408, 429 or 5xx.
     Any other is sent as it is.
@@ -56,31 +65,38 @@ def _converted(exc: BaseException) -> BaseException:
     failure = _error_behind(exc)
     if failure is None:
         return exc
-    if failure._origin == "library":
-        return exc if failure is exc else restrict(copy_of(failure), exc)
+    if marks.is_from_library(failure):
+        return exc if failure is exc else decide(copy_of(failure), exc)
     if is_outage(failure):
-        error = restrict(relay(failure), exc)
+        error = decide(relay(failure), exc)
         # A client that was given remaining_ms() has only noticed our own deadline for us.
         if (error.status == 504 or _timed_out(exc)) and (late := expired_deadline()):
             late.details["error_id"] = error.details["error_id"]
-            return restrict(late, error)
+            return decide(late, error)
         return error
-    if failure is exc and failure._origin == "document":
+    if failure is exc and marks.is_from_document(failure):
         failure = copy_of(failure)
-        failure._origin = "service"
+        marks.set_received(failure)
         return failure
     return exc
 
 
-def _error_behind(exc: BaseException | None) -> SkillError | None:
+def _error_behind(exc: BaseException) -> SkillError | None:
     """Return the failure that `exc` is, or that it was explicitly raised `from`."""
+    causes = list(_causes_of(exc))
+    for cause in causes:
+        if error := cause if isinstance(cause, SkillError) else classify(cause):
+            return error
+    return classify_any(causes)
+
+
+def _causes_of(exc: BaseException | None) -> Iterator[Exception]:
+    """Yield `exc`, and then each exception that the last was raised `from`."""
     seen = set()
     while isinstance(exc, Exception) and id(exc) not in seen:
         seen.add(id(exc))
-        if error := exc if isinstance(exc, SkillError) else classify(exc):
-            return error
+        yield exc
         exc = exc.__cause__
-    return None
 
 
 def _timed_out(exc: BaseException) -> bool:

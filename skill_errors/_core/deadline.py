@@ -9,10 +9,13 @@ from time import monotonic
 from types import CoroutineType, SimpleNamespace
 from typing import Any, ParamSpec, TypeVar, cast
 
-from . import retry as rules
+from . import marks
+from .decision import apply_ban
 from .errors import ExecutionTimeoutError, SkillError
 from .introspection import raise_instead
-from .retry import Declarations, Level, Retry
+from .levels import Level, set_level
+from .marks import Declarations
+from .retry import Retry, check_hint, check_idempotent, check_number
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -49,15 +52,15 @@ class _Limit:
         self.running = False
         _current.reset(self._token)
         if isinstance(exc, Exception):
-            rules.note_declarations(exc, self.declarations)
+            marks.set_declarations(exc, self.declarations)
             if self.shared.is_banned:
-                raise_instead(exc, rules.apply_ban, exc.__cause__)
+                raise_instead(exc, apply_ban, exc.__cause__)
 
     def error(self) -> SkillError:
         elapsed_ms = math.ceil((monotonic() - self.started) * 1000)
         error = ExecutionTimeoutError(timeout_ms=self.ms, elapsed_ms=elapsed_ms)
-        error._origin = "library"
-        rules.set_level(error, Level.NEVER if self.shared.is_banned else Level.IF_IDEMPOTENT)
+        marks.set_from_library(error)
+        set_level(error, Level.NEVER if self.shared.is_banned else Level.IF_IDEMPOTENT)
         return error
 
 
@@ -92,9 +95,9 @@ def deadline(
     Raises:
         TypeError, ValueError: An argument is wrong, or the function is a generator.
     """
-    rules.check_number("ms", ms, least=1)
-    rules.check_idempotent(idempotent)
-    hint = rules.check_hint(retry) if retry is not None else Retry() if idempotent else None
+    check_number("ms", ms, least=1)
+    check_idempotent(idempotent)
+    hint = check_hint(retry) if retry is not None else Retry() if idempotent else None
     key = object()
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
@@ -208,10 +211,15 @@ def ban_retries() -> None:
         limit.shared.is_banned = True
 
 
-def retries_are_banned(views: Iterable[object] = ()) -> bool:
-    """Return whether a running deadline forbids a retry, or the deadline of one of `views` does."""
+def retries_are_banned() -> bool:
+    """Return whether a running deadline forbids a retry."""
     limit = _running_limit()
-    return bool(limit and limit.shared.is_banned) or any(hasattr(view, _BANS) for view in views)
+    return bool(limit and limit.shared.is_banned)
+
+
+def any_bans(views: Iterable[object]) -> bool:
+    """Return whether one of `views` is decorated with a deadline that forbids a retry."""
+    return any(hasattr(view, _BANS) for view in views)
 
 
 def hint_of_view(views: Iterable[object], exited: Declarations) -> Retry | None:

@@ -5,57 +5,24 @@ Both are always read.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from functools import wraps
 from types import MappingProxyType
 from typing import Any, Never, TypedDict, TypeVar, Unpack, cast
 
-from . import retry as rules
+from . import marks
+from .decision import decide
 from .encoding import plain
 from .headers import Headers, pairs
-from .retry import HintedError, Level, Retry
-from .status import ROWS, code_for, message_for, status_for
+from .levels import Level, follow_headers, has_own_hint, level_of, withhold
+from .retry import TIMEOUT_HINT, UNREACHABLE_HINT, Retry, complete, read_hint
+from .status import ROWS, check_status, code_for, message_for, status_for
+from .stored import StorableError, is_ours
 from .urls import public_url
 from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
 
 Error = TypeVar("Error", bound="SkillError")
 
-_STATE = "skill_error"  # the key of the state in `SkillError.args`
-_PICKLE_FORMAT = 3  # format 1, of release 0.1.0, has no number in it
 
-
-class ErrorOptions(TypedDict, total=False):
-    """The keywords that every error takes."""
-
-    details: Mapping[str, Any] | None
-    retry: Retry | None
-    status: int | None
-    headers: Headers | None
-
-
-def _check_status(cls: type["SkillError"], status: object, allowed: Collection[int]) -> None:
-    if not isinstance(status, int) or status not in allowed:
-        choices = "from 400 to 599" if len(allowed) > 2 else " or ".join(map(str, allowed))
-        raise ValueError(
-            f"{cls.__name__}: the status of {cls.code} must be {choices}, not {status!r}. "
-            "For another status, subclass SkillError and set both `code` and `status`."
-        )
-
-
-def _taking_state(constructor: Any) -> Any:
-    """Wrap a subclass's `__init__`, so that `cls(*error.args)` restores an error for Celery."""
-
-    @wraps(constructor)
-    def construct(self: "SkillError", *args: Any, **keywords: Any) -> None:
-        if args and isinstance(args[-1], dict) and _STATE in args[-1]:
-            self._restore(args[-1])
-            self.args = args[:-1]
-        else:
-            constructor(self, *args, **keywords)
-
-    return construct
-
-
-class SkillError(HintedError):
+class SkillError(StorableError):
     """An exception that is sent as the protocol's JSON error body, called the envelope.
 
     For a code of your own, subclass this and set `code` and `status`. The class attributes
@@ -63,6 +30,7 @@ class SkillError(HintedError):
 
     Args:
         message: A sentence for the caller. It is sent as it is.
+        stored: Not for you to pass. Celery hands a stored error's attributes back through it.
         details: More for the caller. These too are sent as they are, so keep secrets out.
         retry: A hint, which tells the consumer that repeating the call is safe, and how soon.
         status: 408 for a timeout, or 502 for an unreachable endpoint, in place of the default.
@@ -79,22 +47,20 @@ class SkillError(HintedError):
     retry: Retry | None = None
     headers: tuple[tuple[str, str], ...] = ()
 
-    _summary = "it raised a protocol error"  # what to log if this is an upstream's failure
-
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if not (isinstance(cls.code, str) and cls.code):
             raise TypeError(f"{cls.__name__}.code must be a non-empty string")
         if "status_code" in vars(cls) and "status" not in vars(cls):
             raise TypeError(f"{cls.__name__}: the attribute is `status`, not `status_code`")
-        _check_status(cls, cls.status, ROWS.get(cls.code, range(400, 600)))
+        check_status(cls.__name__, cls.code, cls.status, ROWS.get(cls.code, range(400, 600)))
         cls.headers = pairs(cls.headers)
-        if cls.retry is not None:
-            cls.retry = rules.complete(cls.retry, None)
+        owner_of_hint = next(base for base in cls.__mro__ if "retry" in vars(base))
+        cls._class_has_own_hint = not is_ours(owner_of_hint)
+        if cls._class_has_own_hint and cls.retry is not None:
+            cls.retry = complete(cls.retry, None)
         if "code" in vars(cls) and "message" not in vars(cls):
             cls.message = message_for(cls.code)
-        if "__init__" in vars(cls) and cls.__module__ != __name__:
-            cls.__init__ = _taking_state(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(
         self,
@@ -111,14 +77,15 @@ class SkillError(HintedError):
             self.message = str(message)
         self.details = {} if details is None else {**details}
         if retry is not None:
-            self.retry = rules.complete(retry, self.retry)
+            self.retry = complete(retry, self.retry)
         if status is not None:
-            _check_status(type(self), status, ROWS.get(self.code, (self.status,)))
+            allowed = ROWS.get(self.code, (self.status,))
+            check_status(type(self).__name__, self.code, status, allowed)
             self.status = int(status)
         if headers:
             self.headers = pairs(headers)
         if self.headers:
-            rules.follow_headers(self)
+            follow_headers(self)
         if stored:
             self._restore(*stored)
 
@@ -129,54 +96,18 @@ class SkillError(HintedError):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.message!r})"
 
-    @property
-    def args(self) -> tuple[Any, ...]:
-        """The message, and then a dict of the error's other attributes if it has any.
-
-        Celery rebuilds an exception as `type(error)(*error.args)`, and has no hook for that.
-        Without the dict, "do not retry" would turn back into the class's default hint. A subclass
-        with its own `__init__` keeps its own arguments, and gets the dict only to preserve a
-        `max_attempts` of 0.
-        """
-        state = rules.stored_state(self)
-        if type(self).__init__.__module__ == __name__:
-            own = (self.message,)
-            has_more = state.get("details") or state.keys() - {"message", "details"}
-        else:
-            own, has_more = super().args, state.get("retry") and state["retry"].max_attempts == 0
-        return (*own, {_STATE: plain(state)}) if has_more else own
-
-    @args.setter
-    def args(self, args: tuple[Any, ...]) -> None:
-        BaseException.__init__(self, *args)
-
-    def _restore(self, *stored: Any) -> None:
-        """Take back the attributes that `args` holds."""
-        if not (len(stored) == 1 and isinstance(stored[0], dict) and _STATE in stored[0]):
-            raise TypeError(f"{type(self).__name__} takes only its message by position")
-        vars(self).update(state := stored[0][_STATE])
-        self.headers = pairs(self.headers)
-        if state.get("retry"):
-            self.retry = Retry(**state["retry"])
-
     def __reduce__(self) -> tuple[Any, ...]:
         # Exception's own way calls the constructor, whose keywords it does not know.
-        state = rules.stored_state(self) | {"_format": _PICKLE_FORMAT}
-        return _blank, (type(self), *plain(super().args)), state
-
-    def __setstate__(self, state: dict[str, Any] | None) -> None:
-        vars(self).update(state or {})
-        if (stored_format := vars(self).pop("_format", 1)) < _PICKLE_FORMAT:
-            rules.upgrade(self, stored_format)
+        return _blank, *self._for_pickle()
 
     @property
     def retryable(self) -> bool:
         """Whether a consumer may repeat the call, even if the call is not idempotent."""
-        return rules.level_of(rules.restrict(self)) is Level.ALWAYS
+        return level_of(decide(self)) is Level.ALWAYS
 
     def to_dict(self) -> dict[str, Any]:
         """Return the envelope, in JSON's own types."""
-        return cast(dict[str, Any], plain({"error": error_member(rules.restrict(self))}))
+        return cast(dict[str, Any], plain({"error": error_member(decide(self))}))
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> "SkillError":
@@ -200,8 +131,17 @@ class SkillError(HintedError):
         message = member.get("message")
         error = error_for(code, message if isinstance(message, str) else None, cls)
         error.details = _read_details(member.get("details"))
-        error.retry = rules.read_hint(member.get("retry"))
+        error.retry = read_hint(member.get("retry"))
         return from_document(error)
+
+
+class ErrorOptions(TypedDict, total=False):
+    """The keywords that every error takes, and passes on to `SkillError`."""
+
+    details: Mapping[str, Any] | None
+    retry: Retry | None
+    status: int | None
+    headers: Headers | None
 
 
 class SkillValidationError(SkillError):
@@ -325,7 +265,8 @@ class SkillNotFoundError(SkillError):
 class ExecutionTimeoutError(SkillError):
     """The skill ran past its time limit.
 
-    Raising it invites a retry, unless you pass `retry=Retry(max_attempts=0)`.
+    A plain `raise` of it in a request invites a retry, so raise it before the work. It invites
+    none if it is raised while handling another exception, in a stream or through `to_envelope`.
 
     Args:
         timeout_ms: The limit.
@@ -335,7 +276,7 @@ class ExecutionTimeoutError(SkillError):
     code = "EXECUTION_TIMEOUT"
     status = 504
     message = "Skill execution exceeded the configured timeout"
-    retry: Retry | None = rules.TIMEOUT_HINT
+    retry: Retry | None = TIMEOUT_HINT
 
     def __init__(
         self,
@@ -357,7 +298,8 @@ class ExecutionTimeoutError(SkillError):
 class EndpointUnreachableError(SkillError):
     """The skill's endpoint, or a service that it needs, cannot be reached.
 
-    Raising it invites a retry, unless you pass `retry=Retry(max_attempts=0)`.
+    A plain `raise` of it in a request invites a retry, so raise it before the work. It invites
+    none if it is raised while handling another exception, in a stream or through `to_envelope`.
 
     Args:
         endpoint_url: What could not be reached. Its credentials and query are dropped.
@@ -367,7 +309,7 @@ class EndpointUnreachableError(SkillError):
     code = "ENDPOINT_UNREACHABLE"
     status = 503
     message = "Failed to connect to skill endpoint"
-    retry: Retry | None = rules.UNREACHABLE_HINT
+    retry: Retry | None = UNREACHABLE_HINT
 
     def __init__(
         self,
@@ -436,12 +378,8 @@ def error_for(code: str, message: str | None, wanted: type[SkillError] = SkillEr
 
 
 def from_document(error: Error) -> Error:
-    """Mark an error as made by reading or validating a document, and return it.
-
-    It is sent as our own, unless it leaves an `upstream()` block. There the document is taken to
-    be the reply of the service that was called.
-    """
-    error._origin = "document"
+    """Mark an error as made by reading or validating a document, and return it."""
+    marks.set_from_document(error)
     return error
 
 
@@ -505,7 +443,7 @@ def http_error(
     if headers:
         error.headers = pairs(headers)
     if headers and status != 408:  # a framework's 408 says that the request may have run
-        rules.follow_headers(error)
-    if error.retry:
-        rules.withhold_by_default(error)
+        follow_headers(error)
+    if error.retry and not has_own_hint(error):  # the application did not ask for the default
+        withhold(error)
     return error

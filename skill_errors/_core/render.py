@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from .decision import decide
 from .encoding import encode, plain
 from .errors import SkillError, error_member
-from .headers import challenge, sendable, with_default
-from .retry import SHOULD_RETRY, Level, complete, level_over_http, restrict, whole_seconds
+from .headers import challenge, header_value, sendable, with_default
+from .levels import Level, level_over_http
+from .retry import SHOULD_RETRY, complete, whole_seconds
 from .status import renamed_codes
 from .violation import MAX_BYTES
 
@@ -62,7 +64,7 @@ def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
     Raises:
         ValueError: The edition is unknown.
     """
-    return render_decided(restrict(error), edition)
+    return render_decided(decide(error), edition)
 
 
 def render_decided(error: SkillError, edition: str) -> Rendered:
@@ -81,8 +83,8 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
             extra.append(("Retry-After", str(whole_seconds(hint))))
         elif hint.max_attempts == 0:
             extra = [*_without(extra, SHOULD_RETRY), (SHOULD_RETRY, "false")]
-    elif error.status >= 500 and level_over_http(error) is Level.NEVER:
-        extra = with_default(extra, SHOULD_RETRY, "false")  # SDKs would repeat any 5xx
+    elif _sdks_would_wrongly_repeat(error):
+        extra = with_default(extra, SHOULD_RETRY, "false")
     if error.status == 401:
         usual = challenge(error.details.get("required_auth_type"), error.details.get("scopes"))
         extra = with_default(extra, "WWW-Authenticate", usual)
@@ -90,6 +92,13 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
     if len(body) > MAX_BYTES and error.code == "VALIDATION_ERROR":
         body = _with_fewer_violations(plain(member))
     return Rendered(error.status, body, member["code"], extra)
+
+
+def _sdks_would_wrongly_repeat(error: SkillError) -> bool:
+    """Return whether an error without a hint is a 409 or a 5xx that asks for no retry."""
+    if error.status == 409:
+        return not header_value(error.headers, "retry-after")
+    return error.status >= 500 and level_over_http(error) is Level.NEVER
 
 
 def _without(headers: list[tuple[str, str]], name: str) -> list[tuple[str, str]]:

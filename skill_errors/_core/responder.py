@@ -4,17 +4,20 @@ An exception that is no `SkillError`, and that nothing translates to one, is cal
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any, Unpack
 
-from . import retry as rules
-from .deadline import hint_of_view, retries_are_banned
-from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from . import marks
+from .deadline import any_bans, hint_of_view, retries_are_banned
+from .decision import Sending, decide
+from .errors import SkillError
 from .headers import challenge, listed, with_default
+from .levels import Level, copy_of, has_own_hint, level_over_http
 from .log import log_failure, logger
 from .options import CheckedOptions, Options
+from .relay import is_outage, relay
 from .render import Rendered, render_decided
-from .retry import FINAL_CODES, RETRYABLE_CODES, Declarations, Retry
+from .retry import FINAL_CODES, Retry
+from .urls import hide_url_secrets
 
 Translate = Callable[[Exception, Any], SkillError | None]
 _Found = tuple[SkillError, Exception, bool]  # the arguments of `_for_our_caller`
@@ -96,28 +99,35 @@ class Responder:
     def resolve(self, exc: Exception, request: Any = "/") -> SkillError | None:
         """Return the `SkillError` to send for `exc`, or None to treat it as a crash."""
         maps_exceptions = self._options.converters
-        if isinstance(exc, SkillError) and exc._origin != "service" and not maps_exceptions:
+        if isinstance(exc, SkillError) and not maps_exceptions and not marks.is_received(exc):
             return exc  # the usual case, without the work below
         if (found := self._errors_in(exc, request)) is None:
             return None
         if len(found) == 1:
             return _for_our_caller(*found[0])
         # A retry repeats every part of a group, so we send the least retryable error in it.
-        return min((_for_our_caller(*each) for each in found), key=rules.level_over_http)
+        return min((_for_our_caller(*each) for each in found), key=_retryability)
 
     def render(
         self, error: SkillError, exc: BaseException | None = None, request: Any = None
     ) -> Rendered:
         """Decide the error's retry hint, call `on_error`, and return the response."""
         if error.code not in FINAL_CODES:  # those have no hint to decide
-            may_be_retried = rules.level_over_http(error) is not rules.Level.NEVER
-            views = self._views(request) if may_be_retried else []
-            # A view's ban also covers its decorators, its hooks and its stream. A rate limit is
-            # spared, as it comes before the work.
-            is_banned = retries_are_banned(() if rules.is_rate_limit(error, exc) else views)
-            declared_hint = partial(self._declared_hint, request, views)
-            error = rules.decide(error, exc, is_banned, declared_hint)
+            error = decide(error, exc, sending=self._sending(error, exc, request))
         return self._render(error, exc, request)
+
+    def _sending(self, error: SkillError, exc: BaseException | None, request: Any) -> Sending:
+        """Return what the request and its view say about a retry."""
+        # The OpenAI and Anthropic clients repeat a 409, which the protocol's consumers do not.
+        may_be_retried = level_over_http(error) is not Level.NEVER or error.status == 409
+        views = self._views(request) if may_be_retried else []
+        exited = marks.pop_declarations(exc or error)
+        return Sending(
+            deadline_bans=retries_are_banned(),
+            view_bans=any_bans(views),
+            has_response=True,
+            declared_hint=lambda: hint_of_view(views, exited) or self._hint_of_option(request),
+        )
 
     def _render(self, error: SkillError, exc: BaseException | None, request: Any) -> Rendered:
         if self._options.auth:
@@ -137,12 +147,8 @@ class Responder:
             logger.warning("Could not find the request's view", exc_info=True)
             return []
 
-    def _declared_hint(
-        self, request: Any, views: list[object], exited: Declarations
-    ) -> Retry | None:
-        """Return a hint if the view or the `idempotent` option declares the request safe."""
-        if hint := hint_of_view(views, exited):
-            return hint
+    def _hint_of_option(self, request: Any) -> Retry | None:
+        """Return a hint if the `idempotent` option declares the request safe to repeat."""
         option = self._options.idempotent
         try:
             return Retry() if (option(request) if callable(option) else option) is True else None
@@ -159,22 +165,22 @@ class Responder:
             return None if None in members else [found for each in members for found in each or ()]
         if error is None and self._translate and self.covers(request):
             error = self._translate(exc, request)
-        if error is None or (error._origin == "service" and not is_outage(error)):
+        if error is None or (marks.is_received(error) and not is_outage(error)):
             return None
-        return [(error, exc, mapped is not None)]
+        return [(error, exc, mapped is not None and mapped is not exc)]
 
     def _with_auth(self, error: SkillError) -> SkillError:
         """Return the error with the `auth` option's details, or with a challenge for scopes."""
         details = error.details
         if error.code == "AUTH_REQUIRED" and "required_auth_type" not in details:
-            error = rules.copy_of(error)
+            error = copy_of(error)
             error.details = self._options.auth | details
         elif (
             error.status == 403
             and details.get("required_scopes")
             and self._options.auth["required_auth_type"] == "oauth2"
         ):
-            error = rules.copy_of(error)
+            error = copy_of(error)
             needed = challenge("oauth2", details["required_scopes"], "insufficient_scope")
             error.headers = tuple(with_default(listed(error.headers), "WWW-Authenticate", needed))
         return error
@@ -200,29 +206,18 @@ class Responder:
 
 def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> SkillError:
     """Return the error to send. `is_mapped` means that the `exceptions` option made it."""
-    if error._origin == "service":
-        error = relay(error)
-    elif is_mapped and error is not exc:
-        rules.withhold_by_default(error := rules.copy_of(error))
-        if error.status >= 500 and "error_id" not in error.details:
-            error_id = log_failure(f"{type(exc).__name__} was mapped to {error.code}")
-            error.details = error.details | {"error_id": error_id}
-    return rules.restrict(error, exc)
+    if marks.is_received(error):
+        return decide(relay(error), exc)
+    if is_mapped:
+        hide_url_secrets(exc)
+    if is_mapped and error.status >= 500 and "error_id" not in error.details:
+        # Nothing else prints this exception, and it may be a bug, such as a typo in SQL.
+        error_id = log_failure(f"{type(exc).__name__} was mapped to {error.code}", exc)
+        error = copy_of(error)
+        error.details = error.details | {"error_id": error_id}
+    return decide(error, exc, is_mapped=is_mapped)
 
 
-def is_outage(failure: SkillError) -> bool:
-    """Return whether another service has failed. If it has refused our call, the bug is ours."""
-    return failure.status in (408, 429) or failure.status >= 500 or failure.code in RETRYABLE_CODES
-
-
-def relay(failure: SkillError) -> SkillError:
-    """Log another service's outage, and return our 502 or 504, which has nothing of its text."""
-    details = {"error_id": log_failure(f"An upstream failed: {failure._summary}")}
-    error: SkillError
-    if failure.status in (408, 504) or isinstance(failure, ExecutionTimeoutError):
-        error = ExecutionTimeoutError("An upstream service timed out", details=details)
-    else:
-        error = EndpointUnreachableError("An upstream service failed", status=502, details=details)
-    error._origin = "library"
-    rules.withhold_for_upstream(error, rules.restrict(failure))
-    return error
+def _retryability(error: SkillError) -> tuple[Level, bool]:
+    """Return a key that sorts first the error that is least likely to be retried."""
+    return level_over_http(error), has_own_hint(error)  # a default hint may yet be withheld

@@ -1,5 +1,7 @@
 """Which code goes with which HTTP status."""
 
+from collections.abc import Collection
+
 # The protocol's codes and their statuses, of which the first is the default.
 ROWS = {
     "VALIDATION_ERROR": (400,),
@@ -65,6 +67,16 @@ def code_for(status: int) -> str:
 def status_for(code: str) -> int:
     """Return the lowest status that has this code, or else 500."""
     return next((status for status in range(400, 600) if code_for(status) == code), 500)
+
+
+def check_status(class_name: str, code: str, status: object, allowed: Collection[int]) -> None:
+    """Raise unless an error's status is one of those that its code allows."""
+    if not isinstance(status, int) or status not in allowed:
+        choices = "from 400 to 599" if len(allowed) > 2 else " or ".join(map(str, allowed))
+        raise ValueError(
+            f"{class_name}: the status of {code} must be {choices}, not {status!r}. "
+            "For another status, subclass SkillError and set both `code` and `status`."
+        )
 
 
 def message_for(code: str) -> str:

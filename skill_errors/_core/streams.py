@@ -17,11 +17,11 @@ import sys
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 
+from . import marks
 from .headers import Headers, listed
 from .introspection import chain_of
 from .log import logger
 from .render import Rendered
-from .retry import MID_STREAM
 
 _BYTES = (bytes, bytearray, memoryview)  # Flask and Django send any other chunk as text
 _SENT = "_skill_errors_event"  # the attribute of an exception that holds the event sent for it
@@ -44,7 +44,7 @@ def is_bridged(scope: Container[str]) -> bool:
 
 def mid_stream(exc: Exception) -> Exception:
     """Return `exc`, marked as raised by a stream, and so after the view has run."""
-    vars(exc)[MID_STREAM] = True
+    marks.set_mid_stream(exc)
     return exc
 
 

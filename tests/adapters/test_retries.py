@@ -26,6 +26,7 @@ from django.urls import path
 from django.utils.decorators import method_decorator
 from django.views import View
 from django.views.decorators.http import require_POST
+from rest_framework import generics
 from rest_framework.decorators import action as viewset_action
 from rest_framework.decorators import api_view
 from rest_framework.routers import SimpleRouter
@@ -43,48 +44,24 @@ import skill_errors.ninja
 import skill_errors.starlette
 from asgi_support import body_of, drive
 from celery_support import celery_worker
+from counting import FORBIDDEN, INVITED, WITHHELD, Counted, Impatient
 from own_errors import MaintenanceError
 from sites import ABORTS, SITES, Site, django_site, ninja_api
-from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, http_error, upstream
-from skill_errors.client import RetryPolicy
+from skill_errors import (
+    EndpointUnreachableError,
+    Retry,
+    SkillError,
+    deadline,
+    http_error,
+    to_envelope,
+    upstream,
+)
 from skill_errors.flask import SkillErrors
 from support import BAN, ENVELOPES, ROOT, SECRET, banning, raises, refused
 
 plain = deadline(ms=60_000)
 safe = deadline(ms=60_000, idempotent=True)
 every_site = pytest.mark.parametrize("site", SITES)
-
-
-class Impatient(RetryPolicy):
-    """The default policy, without the protocol's waits of several seconds."""
-
-    def delay_ms(self, *arguments, **keywords):
-        return super().delay_ms(*arguments, **keywords) and 0
-
-
-class Counted:
-    """Charges a card, and then fails as `fail` does."""
-
-    def __init__(self, fail):
-        self.fail, self.charges = fail, 0
-
-    def __call__(self, *_):
-        self.charges += 1
-        self.fail()
-
-    def run_on(self, site):
-        """Return the charges under a default consumer, and under one that says `idempotent`."""
-        counts = []
-        for idempotent in (False, True):
-            self.charges = 0
-            with pytest.raises(SkillError) as caught:
-                Impatient(idempotent=idempotent).call(site.post)
-            self.error = caught.value
-            counts.append(self.charges)
-        return tuple(counts)
-
-
-WITHHELD, FORBIDDEN, INVITED = (1, 6), (1, 1), (6, 6)
 
 
 def reworded():
@@ -173,7 +150,9 @@ def test_a_mapped_5xx_is_logged_under_its_id(site, caplog):
     (record,) = [record for record in caplog.records if record.name == "skill_errors"]
     assert record.error_id == error["details"]["error_id"]
     assert record.getMessage().startswith("OperationalError was mapped to ENDPOINT_UNREACHABLE")
-    assert SECRET not in caplog.text
+    assert (SECRET in str(error), SECRET in record.getMessage()) == (False, False)
+    assert "in outage" in caplog.text
+    assert f"sqlite3.OperationalError: {SECRET}" in caplog.text
 
 
 @every_site
@@ -187,7 +166,9 @@ def test_the_options_function_gets_the_request_that_on_error_gets(site):
 
 @every_site
 @pytest.mark.parametrize("sdk", [openai.OpenAI, anthropic.Anthropic])
-@pytest.mark.parametrize("fail", [refused, *map(raises, (KeyError, SkillError, MaintenanceError))])
+@pytest.mark.parametrize(
+    "fail", [refused, *map(raises, (KeyError, SkillError, MaintenanceError, http_error(409)))]
+)
 def test_an_sdk_that_calls_us_does_not_repeat_the_call(site, sdk, fail):
     skill = Counted(fail)
     app = SITES[site](skill)
@@ -293,6 +274,10 @@ def drf_extra_action(declare, action):
     return django_site([path("run", router.urls[0].callback)], SKILL_ERRORS=MAPPED)
 
 
+def drf_generic(base, name, declare, action):
+    return on_django(type("Run", (base,), {name: view_for(declare, action)}).as_view())
+
+
 def on_ninja(ours_first, declare, action):
     def run(request):
         action()
@@ -340,6 +325,7 @@ VIEWS = {
     "drf": lambda *how: on_django(class_for(APIView, *how).as_view()),
     "drf dispatch": partial(django_method_decorator, APIView, "dispatch"),
     "drf viewset": drf_viewset,
+    "drf generic": partial(drf_generic, generics.ListCreateAPIView, "create"),
     "drf action": drf_extra_action,
     "drf api_view": lambda *how: on_django(api_view(["POST"])(view_for(*how))),
     "drf above api_view": lambda declare, action: on_django(
@@ -474,6 +460,57 @@ def test_a_safe_get_covers_head_and_not_post():
     site = on_django(cls.as_view())
     waits = [site.request(m, "/run").headers.get("Retry-After") for m in ("GET", "HEAD", "POST")]
     assert waits == ["2", "2", None]
+
+
+@pytest.mark.parametrize(
+    ("base", "name", "declared"),
+    [
+        (generics.ListCreateAPIView, "list", ["GET", "HEAD"]),
+        (generics.RetrieveUpdateDestroyAPIView, "retrieve", ["GET", "HEAD"]),
+        (generics.UpdateAPIView, "update", ["PUT"]),
+        (generics.UpdateAPIView, "partial_update", ["PATCH"]),
+        (generics.DestroyAPIView, "destroy", ["DELETE"]),
+        (generics.ListAPIView, "get_queryset", []),
+    ],
+)
+def test_a_generic_views_action_is_its_view(base, name, declared):
+    site, methods = (
+        drf_generic(base, name, safe, refused),
+        ("GET", "HEAD", "PUT", "PATCH", "DELETE"),
+    )
+    assert [m for m in methods if "Retry-After" in site.request(m, "/run").headers] == declared
+
+
+def test_a_generic_views_action_is_a_helper_of_the_applications_own_method():
+    base = type("Base", (generics.CreateAPIView,), {"create": view_for(safe, refused)})
+    skill = Counted(lambda: base().create())
+    assert skill.run_on(on_django(class_for(base, passing, skill).as_view())) == WITHHELD
+
+
+@pytest.mark.parametrize(
+    "view", [name for name in VIEWS if not re.search("async|above|disp", name)]
+)
+def test_a_declaration_ends_with_its_request(view):
+    remembered = []
+
+    def remembering(function):
+        function = safe(function)
+
+        @functools.wraps(function)
+        def wrapper(*arguments, **keywords):
+            if remembered:
+                raise remembered[0]
+            try:
+                function(*arguments, **keywords)
+            except SkillError as error:
+                remembered.append(error)
+                to_envelope(error)  # as for a log, which must not use the declaration up
+                raise
+
+        return wrapper
+
+    site = VIEWS[view](remembering, refused)
+    assert [site.post().json()["error"]["retry"]["max_attempts"] for _ in range(2)] == [5, 0]
 
 
 def test_a_view_that_a_decorator_hides_is_not_safe():

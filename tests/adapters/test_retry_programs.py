@@ -18,6 +18,7 @@ UPSTREAMS = {"upstream": {}, "upstream ban": BAN}
 HOPS = ("task", "group", "thread", "pool")
 # The first three are invitations that the raiser wrote.
 FAILURES = ("raised", "hinted", 429, 503, "refused", "late", "received", "mapped", "reworded")
+FAILURES += ("in mid-work", "an SDK's")
 # What a view does first: a block that it finishes, or one in which it leaves a generator.
 EARLIER = st.sampled_from(
     [*((name, False) for name in (*DEADLINES, *UPSTREAMS)), *((name, True) for name in UPSTREAMS)]
@@ -42,6 +43,14 @@ async def fail(how):
         raise parse_error(429, b"", {"Retry-After": "1"})
     if how == "mapped":
         raise LookupError
+    if how == "in mid-work":
+        try:
+            raise OSError
+        except OSError:
+            raise EndpointUnreachableError from None
+    if how == "an SDK's":
+        with upstream():
+            raise type("SdkError", (Exception,), {"http_status": 429})
     if how == "late":
         await deadline(ms=1)(asyncio.sleep)(60)
     try:

@@ -50,7 +50,7 @@ def check(response, status, envelope, headers):
         "cache-control": "no-store",
     }
     attempts = envelope["error"].get("retry", {}).get("max_attempts")
-    if attempts == 0 or (attempts is None and status >= 500):
+    if attempts == 0 or (attempts is None and (status == 409 or status >= 500)):
         common["x-should-retry"] = "false"
     sent = dict(response.headers)
     if envelope == CRASH and "connection" in sent:  # only under ASGI, as its own tests check

@@ -19,7 +19,7 @@ from support import ALWAYS, IF_IDEMPOTENT, NEVER, SECRET, examples, retried
 
 @pytest.mark.parametrize(("error", "envelope"), examples())
 def test_a_protocol_error_is_its_envelope(error, envelope):
-    assert to_envelope(error) == envelope
+    assert to_envelope(error, idempotent=True) == envelope
 
 
 @pytest.mark.parametrize(

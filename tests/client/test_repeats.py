@@ -269,6 +269,15 @@ def test_a_server_dies_with_the_request_and_the_clients_own_retry_is_refused(cli
     }
 
 
+@pytest.mark.parametrize(("first", "expected"), [(504, IF_IDEMPOTENT), (429, ALWAYS)])
+@pytest.mark.parametrize("client", ["httpx", "async httpx"])
+def test_the_last_error_is_no_more_retryable_than_an_earlier_one(server, client, first, expected):
+    urls = iter([url_for(server, "reply", (first, "")), server.refused, server.refused])
+    post, is_async = faulty.CLIENTS[client], client.startswith("async")
+    error = last_error(lambda: post(next(urls)), is_async=is_async, idempotent=True)
+    assert (error.code, retried(error)) == ("ENDPOINT_UNREACHABLE", expected)
+
+
 def test_a_429_for_the_clients_own_retry(server):
     url = url_for(server, "drop-once", BUSY)
     assert retried(last_error(lambda: retrying_requests(url))) == IF_IDEMPOTENT

@@ -29,7 +29,7 @@ from skill_errors import (
     to_envelope,
     upstream,
 )
-from skill_errors.client import RetryPolicy
+from skill_errors.client import RetryPolicy, raise_for_failure
 from support import IF_IDEMPOTENT, NEVER, SECRET, raises, retried
 
 TIMEOUT, UNREACHABLE, CRASH = "EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE", "INTERNAL_ERROR"
@@ -163,6 +163,18 @@ def test_an_error_event_in_the_upstreams_stream(server, sdk):
     event = f'event: error\ndata: {{"error": {{"message": "{SECRET}"}}}}\n\n'
     url = url_for(server, "reply", 200, event, {"Content-Type": "text/event-stream"})
     assert answer(SDKS[sdk], url, True).code == UNREACHABLE
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq"])
+@pytest.mark.parametrize("code", [None, "context_length_exceeded"])
+def test_an_event_that_refuses_our_request_is_a_400(server, sdk, code):
+    document = {"error": {"type": "invalid_request_error", "code": code, "message": SECRET}}
+    event = f"event: error\ndata: {json.dumps(document)}\n\n"
+    url = url_for(server, "reply", 200, event, {"Content-Type": "text/event-stream"})
+    assert answer(SDKS[sdk], url, True, idempotent=True).code == CRASH
+    assert answer(raise_for_failure, document, idempotent=True).code == CRASH
+    read = consumed(SDKS[sdk], url, True)
+    assert (read.status, retried(read)) == (400, NEVER)
 
 
 @pytest.mark.parametrize("sdk", ["openai", "anthropic"])

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from own_errors import DeclinedError, DownError, QuotaError
+from own_errors import DeclinedError, DownError, MaintenanceError, QuotaError
 from skill_errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -220,12 +220,87 @@ def test_a_banned_error_keeps_its_cause_and_traceback():
         (lambda: parse_error(429, b"", {"x-should-retry": "false"}), NEVER),
         (lambda: caught(lambda: refused(retry=BAN)), NEVER),
         (lambda: caught(banning(raises(KeyError))), NEVER),
-        (KeyError, ALWAYS),
-        (EndpointUnreachableError, ALWAYS),
     ],
 )
 def test_an_error_is_no_more_retryable_than_its_cause(make, cause, expected):
     assert retried(served(raising_from(cause(), make))) == expected
+
+
+@pytest.mark.parametrize("cause", [KeyError, EndpointUnreachableError])
+def test_any_other_cause_withholds_the_default_hint_but_not_a_429(cause):
+    for make in (EndpointUnreachableError, ExecutionTimeoutError, DownError):
+        assert retried(served(raising_from(cause(), make))) == IF_IDEMPOTENT
+        assert retried(served(raising_from(cause(), make), idempotent=True)) == ALWAYS
+    assert retried(served(raising_from(cause(), QuotaError))) == ALWAYS
+    assert caught(raising_from(cause(), MaintenanceError)).to_dict() == MaintenanceError().to_dict()
+
+
+class PatientError(EndpointUnreachableError):
+    retry = EndpointUnreachableError.retry
+
+
+class MorePatientError(PatientError):
+    pass
+
+
+OWN_HINTS = {
+    "the default's numbers": lambda: EndpointUnreachableError(retry=EndpointUnreachableError.retry),
+    "an empty hint": lambda: EndpointUnreachableError(retry=Retry()),
+    "its class's": PatientError,
+    "its base's": MorePatientError,
+    "Retry-After": lambda: EndpointUnreachableError(headers={"Retry-After": "2"}),
+}
+
+
+@pytest.mark.parametrize("name", OWN_HINTS)
+def test_a_hint_of_its_own_invites_in_mid_work_whether_or_not_it_was_stored(name):
+    error = OWN_HINTS[name]()
+    for twin in (error, pickle.loads(pickle.dumps(error)), as_celery_does(error)):
+        reworded = caught(raising_from(caught(refused), lambda twin=twin: twin))
+        assert retried(served(raises(reworded))) == ALWAYS
+        assert retried(SkillError.from_dict(to_envelope(reworded))) == ALWAYS
+
+
+def test_a_group_that_holds_the_error_is_not_its_cause():
+    def unwrapping(fail):
+        async def work():
+            fail()
+
+        async def view():
+            try:
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(work())
+            except ExceptionGroup as failures:
+                raise failures.exceptions[0]  # noqa: B904 - as anyio's users do
+
+        return lambda: asyncio.run(view())
+
+    assert retried(served(unwrapping(raises(EndpointUnreachableError)))) == ALWAYS
+    assert retried(served(unwrapping(raising_from(KeyError())))) == IF_IDEMPOTENT
+    assert retried(served(raising_from(ExceptionGroup("", [KeyError()])))) == IF_IDEMPOTENT
+
+
+@pytest.mark.parametrize("make", [ExecutionTimeoutError, EndpointUnreachableError, QuotaError])
+def test_outside_a_response_only_a_hint_of_its_own_invites(make):
+    error = make()
+    before = dict(vars(error))
+    for exc in (error, ExceptionGroup("", [make(retry=Retry(1, 1)), error])):
+        assert retried(SkillError.from_dict(to_envelope(exc))) == IF_IDEMPOTENT
+        assert retried(SkillError.from_dict(to_envelope(exc, idempotent=True))) == ALWAYS
+    assert (vars(error), retried(served(raises(error)))) == (before, ALWAYS)
+
+
+@pytest.mark.parametrize(
+    ("error", "header"),
+    [
+        (http_error(409), "false"),
+        (http_error(409, None, {"Retry-After": "1"}), None),
+        (http_error(409, None, {"x-should-retry": "true"}), "true"),
+        (type("Busy", (SkillError,), {"code": "BUSY", "status": 409})(retry=Retry(1, 1)), None),
+    ],
+)
+def test_a_409_tells_sdks_not_to_retry_unless_it_asks_for_that(error, header):
+    assert dict(render(error).headers).get("x-should-retry") == header
 
 
 def test_rewording_without_from_counts_too():
@@ -308,6 +383,8 @@ STORED = {
     "declared": lambda: caught(deadline(ms=60_000, idempotent=True)(refused)),
     "forbidden": lambda: caught(banning(raises(QuotaError))),
     "reworded": lambda: caught(raising_from(caught(refused))),
+    "in mid-work": lambda: caught(raising_from(KeyError())),
+    "own constructor, in mid-work": lambda: caught(raising_from(KeyError(), DownError)),
     "framework's": lambda: http_error(503, "Busy", {"X-A": "1"}),
     "received 401": lambda: parse_error(401, json.dumps(AuthRequiredError(SECRET).to_dict())),
     "received code": lambda: parse_error(429, '{"error": {"code": "X"}}', {"Retry-After": "7"}),

@@ -6,6 +6,8 @@ from typing import Any
 from skill_errors._core.introspection import closure_of, methods_of
 from skill_errors._core.log import warn_of_changed_internals
 
+_ACTIONS = {"post": "create", "put": "update", "patch": "partial_update", "delete": "destroy"}
+
 
 def views_of(request: Any) -> list[object]:
     """Return the view that the URL resolved to, and the method or operation that it calls."""
@@ -18,7 +20,16 @@ def views_of(request: Any) -> list[object]:
     *others, method = methods_of(view_class, actions.get(request.method.lower(), request.method))
     if getattr(method, "__module__", None) == "rest_framework.decorators":
         method = closure_of(method).get("func")  # @api_view keeps the function nowhere else
+    elif getattr(method, "__module__", None) == "rest_framework.generics":
+        others.append(getattr(view_class, _action_of(method), None))
     return [match.func, *others, method]
+
+
+def _action_of(method: Any) -> str:
+    """Return the name of the method to which one of DRF's generic views hands a request."""
+    if method.__name__ == "get":
+        return "list" if method.__qualname__.startswith("List") else "retrieve"
+    return _ACTIONS.get(method.__name__, "")
 
 
 def ninja_operations(request: Any) -> list[Any]:

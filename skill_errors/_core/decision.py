@@ -1,0 +1,156 @@
+"""The decision whether an error invites a retry.
+
+A retry repeats the whole request, so it can charge a card twice. An error therefore invites one
+only if the application asked for that. Otherwise its hint is withheld, or forbids a retry: see
+`Level`. The errors that we make ourselves, in `deadline`, `relay` and `http_error`, start out
+withheld.
+
+A *ban* is `retry=Retry(max_attempts=0)` on `deadline` or `upstream`. A request is *declared* safe
+to repeat by the `idempotent` option, or by `idempotent=True` or an inviting `retry=` on the
+`deadline` of its view.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from . import marks
+from .introspection import chain_of, leaves_of
+from .levels import (
+    Error,
+    HintedError,
+    Level,
+    copy_of,
+    has_own_hint,
+    is_forbidden,
+    level_of,
+    level_over_http,
+    set_level,
+)
+from .retry import FINAL_CODES, Retry, complete
+
+
+class Sending(NamedTuple):
+    """What is known only when an error is about to be sent."""
+
+    deadline_bans: bool  # a `deadline` that is still running has a ban, or had one beneath it
+    view_bans: bool  # the `deadline` of the request's view has a ban
+    has_response: bool  # false in `to_envelope`
+    declared_hint: Callable[[], Retry | None]  # returns a hint if the request is declared
+
+
+def decide(
+    error: Error,
+    exc: BaseException | None = None,
+    *,
+    is_mapped: bool = False,
+    sending: Sending | None = None,
+) -> Error:
+    """Return `error`, or a copy with the hint that it is to have. The first rule that fits holds.
+
+    Args:
+        error: The error, as it was raised or made.
+        exc: The exception that the error stands for, if that is not the error itself.
+        is_mapped: Whether the `exceptions` option made the error.
+        sending: None if the error is only being read, stored or passed on. No hint then becomes
+            an invitation.
+    """
+    # A refusal is never retried, and another service's error keeps the hint that it came with.
+    if error.code in FINAL_CODES or (marks.is_received(error) and not sending):
+        return error
+    exc = error if exc is None else exc
+    chain = list(chain_of(exc))
+    earlier = [each for each in chain if each is not error]
+    follows_ban = any(map(_bans_retry, earlier))
+    is_mid_stream = any(map(marks.is_mid_stream, chain))
+
+    # 1. A ban forbids a retry. The view's ban spares a rate limit, which comes before the work.
+    is_rate_limit = error.status == 429 and not (follows_ban or is_mid_stream)
+    view_bans = sending and sending.view_bans and not is_rate_limit
+    if marks.is_banned(exc) or view_bans or (sending and sending.deadline_bans):
+        return _forbidden(error)
+
+    # 2. An error that nobody may retry, such as a 402 or a 500, stays as it is.
+    level = level_over_http(error)
+    if level is Level.NEVER:
+        return error
+
+    # 3. A hint that the application wrote invites a retry.
+    if level is Level.ALWAYS and has_own_hint(error):
+        return error
+
+    # 4. An error that rewords a forbidden failure forbids a retry too.
+    if follows_ban:
+        return _forbidden(error)
+
+    # 5. The default hint and a 429 invite a retry, unless the work may have begun.
+    has_default_hint = level is Level.ALWAYS and error.status != 429
+    work_has_begun = (
+        is_mapped
+        or is_mid_stream
+        or (sending and not sending.has_response)
+        or any(map(_is_withheld_or_received, earlier))
+        or (has_default_hint and _follows_another_exception(error))
+    )
+    if level is Level.ALWAYS and not work_has_begun:
+        return error
+
+    # 6. Any other error invites a retry only if the request is declared.
+    if sending and (hint := sending.declared_hint()):
+        return _invited(error, hint)
+
+    # 7. Otherwise it is withheld. Until it is sent, a code of the application's own needs no hint
+    # to say so: its envelope alone invites nothing.
+    return _withheld(error) if sending or work_has_begun else error
+
+
+def apply_ban(exc: BaseException) -> BaseException:
+    """Return what to raise in place of `exc` as it leaves a ban."""
+    if isinstance(exc, HintedError) and not (exc.code in FINAL_CODES or is_forbidden(exc)):
+        return _forbidden(exc).with_traceback(exc.__traceback__)
+    marks.set_banned(exc)  # for an error that is made from it later
+    return exc
+
+
+def _bans_retry(exc: BaseException) -> bool:
+    return marks.is_banned(exc) or (isinstance(exc, HintedError) and is_forbidden(exc))
+
+
+def _is_withheld_or_received(exc: BaseException) -> bool:
+    if not isinstance(exc, HintedError):
+        return False
+    return marks.is_received(exc) or level_of(exc) is Level.IF_IDEMPOTENT
+
+
+def _follows_another_exception(error: HintedError) -> bool:
+    """Return whether the error was raised `from` another exception, or while handling one."""
+    behind = [exc for exc in (error.__cause__, error.__context__) if exc is not None]
+    # Code that unwraps a task group raises the error while it handles the error's own group.
+    return any(all(leaf is not error for leaf in leaves_of(exc)) for exc in behind)
+
+
+# These change only a copy, as the application may raise the error again.
+
+
+def _forbidden(error: Error) -> Error:
+    error = copy_of(error)
+    error.retry = error.retry or Retry()  # so that even an error without a hint says so
+    set_level(error, Level.NEVER)
+    return error
+
+
+def _withheld(error: Error) -> Error:
+    if level_of(error) is Level.IF_IDEMPOTENT:
+        return error
+    error = copy_of(error)
+    set_level(error, Level.IF_IDEMPOTENT)
+    return error
+
+
+def _invited(error: Error, declared: Retry) -> Error:
+    """Take each number from the declaration, else from the error, else from its class."""
+    error = copy_of(error)
+    delay = error.retry.suggested_delay_ms if error.retry else None
+    usual = complete(Retry(delay, error._attempts), type(error).retry)
+    set_level(error, Level.ALWAYS)
+    error.retry = complete(declared, usual)
+    return error

@@ -1,0 +1,41 @@
+"""What our caller is told when a service that we called has failed."""
+
+from . import marks
+from .decision import decide
+from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from .levels import Level, has_own_hint, is_forbidden, level_of, set_level
+from .log import log_failure
+from .retry import RETRYABLE_CODES, Retry, retry_after_ms
+
+
+def is_outage(failure: SkillError) -> bool:
+    """Return whether another service has failed. If it has refused our call, the bug is ours."""
+    return failure.status in (408, 429) or failure.status >= 500 or failure.code in RETRYABLE_CODES
+
+
+def relay(failure: SkillError) -> SkillError:
+    """Log another service's outage, and return our 502 or 504, which has nothing of its text.
+
+    The error has the service's wait as its delay, and invites no retry.
+    """
+    details = {"error_id": log_failure(f"An upstream failed: {marks.summary_of(failure)}")}
+    error: SkillError
+    if failure.status in (408, 504) or isinstance(failure, ExecutionTimeoutError):
+        error = ExecutionTimeoutError("An upstream service timed out", details=details)
+    else:
+        error = EndpointUnreachableError("An upstream service failed", status=502, details=details)
+    marks.set_from_library(error)
+    failure = decide(failure)
+    if (wait := _wait_of(failure)) is not None:
+        error.retry, error._attempts = Retry(wait, 3), 3
+    set_level(error, Level.NEVER if is_forbidden(failure) else Level.IF_IDEMPOTENT)
+    return error
+
+
+def _wait_of(failure: SkillError) -> float | None:
+    """Return the milliseconds that a service asked us to wait, by its header or by its hint."""
+    if (wait := retry_after_ms(failure.headers)) is not None:
+        return wait
+    if failure.retry and has_own_hint(failure) and level_of(failure) is Level.ALWAYS:
+        return failure.retry.suggested_delay_ms
+    return None
