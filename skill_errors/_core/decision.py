@@ -123,9 +123,11 @@ def _is_withheld_or_received(exc: BaseException) -> bool:
 
 def _follows_another_exception(error: HintedError) -> bool:
     """Return whether the error was raised `from` another exception, or while handling one."""
-    behind = [exc for exc in (error.__cause__, error.__context__) if exc is not None]
-    # Code that unwraps a task group raises the error while it handles the error's own group.
-    return any(all(leaf is not error for leaf in leaves_of(exc)) for exc in behind)
+    for exc in (error.__cause__, error.__context__):
+        # Code that unwraps a task group raises the error while it handles the error's own group.
+        if exc is not None and all(leaf is not error for leaf in leaves_of(exc)):
+            return True
+    return False
 
 
 # These change only a copy, as the application may raise the error again.

@@ -31,7 +31,7 @@ def set_received(error: Exception, summary: str | None = None) -> None:
 
 
 def is_received(error: Exception) -> bool:
-    return vars(error).get(_ORIGIN) == "service"
+    return getattr(error, _ORIGIN, None) == "service"
 
 
 def summary_of(error: Exception) -> str:
@@ -45,7 +45,7 @@ def set_from_library(error: Exception) -> None:
 
 
 def is_from_library(error: Exception) -> bool:
-    return vars(error).get(_ORIGIN) == "library"
+    return getattr(error, _ORIGIN, None) == "library"
 
 
 def set_from_document(error: Exception) -> None:
@@ -58,7 +58,7 @@ def set_from_document(error: Exception) -> None:
 
 
 def is_from_document(error: Exception) -> bool:
-    return vars(error).get(_ORIGIN) == "document"
+    return getattr(error, _ORIGIN, None) == "document"
 
 
 # What an exception passed through.
@@ -95,7 +95,9 @@ def pop_declarations(exc: BaseException) -> Declarations:
 
     For a group, a deadline counts only if every member left it.
     """
-    first, *others = (vars(leaf).get(_DECLARED, {}) for leaf in leaves_of(exc))
+    first, *others = [vars(leaf).get(_DECLARED, {}) for leaf in leaves_of(exc)]
+    if not (first or others):
+        return {}
     set_declarations(exc, {})
     return {key: hint for key, hint in first.items() if all(key in other for other in others)}
 

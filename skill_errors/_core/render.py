@@ -83,7 +83,10 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
             extra.append(("Retry-After", str(whole_seconds(hint))))
         elif hint.max_attempts == 0:
             extra = [*_without(extra, SHOULD_RETRY), (SHOULD_RETRY, "false")]
-    elif _sdks_would_wrongly_repeat(error):
+    # Without a hint, the OpenAI and Anthropic clients would repeat any 409 or 5xx.
+    elif error.status == 409 and not header_value(extra, "retry-after"):
+        extra = with_default(extra, SHOULD_RETRY, "false")
+    elif error.status >= 500 and level_over_http(error) is Level.NEVER:
         extra = with_default(extra, SHOULD_RETRY, "false")
     if error.status == 401:
         usual = challenge(error.details.get("required_auth_type"), error.details.get("scopes"))
@@ -92,13 +95,6 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
     if len(body) > MAX_BYTES and error.code == "VALIDATION_ERROR":
         body = _with_fewer_violations(plain(member))
     return Rendered(error.status, body, member["code"], extra)
-
-
-def _sdks_would_wrongly_repeat(error: SkillError) -> bool:
-    """Return whether an error without a hint is a 409 or a 5xx that asks for no retry."""
-    if error.status == 409:
-        return not header_value(error.headers, "retry-after")
-    return error.status >= 500 and level_over_http(error) is Level.NEVER
 
 
 def _without(headers: list[tuple[str, str]], name: str) -> list[tuple[str, str]]:

@@ -67,8 +67,12 @@ class Retry:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the envelope's `retry` member."""
-        numbers = {"suggested_delay_ms": self.suggested_delay_ms, "max_attempts": self.max_attempts}
-        return {name: number for name, number in numbers.items() if number is not None}
+        member: dict[str, Any] = {}
+        if self.suggested_delay_ms is not None:
+            member["suggested_delay_ms"] = self.suggested_delay_ms
+        if self.max_attempts is not None:
+            member["max_attempts"] = self.max_attempts
+        return member
 
 
 # The protocol's default hints, which its examples have.
