@@ -8,8 +8,11 @@ import pkgutil
 import re
 import subprocess
 import sys
+import threading
 from importlib import import_module
+from wsgiref.simple_server import make_server
 
+import flask
 import httpx
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
@@ -20,11 +23,12 @@ import faulty
 import skill_errors
 from asgi_support import drive
 from celery_support import celery_worker
+from counting import Impatient
 from servers import free_port
 from servers import run as run_server
 from sites import Site
-from skill_errors import EndpointUnreachableError, ExecutionTimeoutError
-from support import ROOT, SECRET, raises
+from skill_errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from support import ENVELOPES, ROOT, SECRET, raises, refused
 
 PAGES = [
     *(ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")),
@@ -181,6 +185,78 @@ def test_failures_are_counted_and_joined_to_a_request_id(caplog):
     names["log"].handlers.clear()
     assert names["failures"] == {"INTERNAL_ERROR": 1}
     assert f"request 'r1' failed as {error['details']['error_id']}" in caplog.text
+
+
+def test_the_on_error_recipe_works_without_a_request():
+    names = run(ROOT / "docs" / "operations.md")
+    logging.getLogger("skill_errors").handlers.clear()
+    names["on_error"](SkillError(details={"error_id": "e1"}), None, None)
+    assert names["failures"] == {"INTERNAL_ERROR": 1}
+
+
+@pytest.mark.parametrize("edition", ["blueprint", "ssp-1.0"])
+def test_a_job_that_fails_with_a_mapped_time_limit_ends_as_a_timeout(recipes, edition):
+    recipes["OPTIONS"] |= {"exceptions": {KeyError: ExecutionTimeoutError}, "edition": edition}
+    recipes["OpenAI"] = lambda **_: {}["late"]
+    recipes["run"](execution := {"timestamps": {}}, "text")
+    assert execution["status"] == "timeout"
+
+
+def envelope(code, **members):
+    return {"error": {"code": code, "message": "m", **members}}
+
+
+MAY_HAVE_RUN = "The skill may have run."
+WITHHELD = {"details": {"retry_if_idempotent": True}, "retry": {"max_attempts": 0}}
+LATER = {"retry": {"suggested_delay_ms": 90_000, "max_attempts": 3}}
+
+
+@pytest.mark.parametrize(
+    ("reply", "step"),
+    [
+        ((400, ENVELOPES[0]), "Repair the call"),
+        ((401, ENVELOPES[1]), "Get credentials"),
+        ((403, ENVELOPES[2]), "Get permission"),
+        ((422, ENVELOPES[6]), "Upgrade"),
+        ((503, envelope("ENDPOINT_UNREACHABLE", **LATER)), "Wait 90 s"),
+        ((429, "<html>", {"Retry-After": "120"}), "Wait 120 s"),
+        ((504, envelope("EXECUTION_TIMEOUT", **WITHHELD)), MAY_HAVE_RUN),
+        ((504, "<html>"), MAY_HAVE_RUN),
+        ((500, envelope("INTERNAL_ERROR")), MAY_HAVE_RUN),
+        ((402, envelope("CARD_DECLINED")), MAY_HAVE_RUN),
+        ((200, {"status": "failed"}), MAY_HAVE_RUN),
+    ],
+)
+def test_a_model_is_told_the_next_step(reply, step):
+    run_tool = run(ROOT / "docs" / "consumers.md")["run_tool"]
+    with faulty.server() as server:
+        server.replies["/reply"] = [reply]
+        result = run_tool(f"{server.url}/reply", {}, "key")
+    content = json.loads(result["content"])
+    assert (result["is_error"], server.runs["/reply"]) == (True, 1)
+    assert content["next_step"].startswith(step)
+    if "error" in reply[1]:
+        assert content["error"] == reply[1]["error"]
+
+
+def test_a_key_is_the_same_in_each_attempt_and_the_provider_invites_a_retry_for_it():
+    consumer = run(ROOT / "docs" / "consumers.md")
+    app, keys = run(ROOT / "docs" / "retries.md")["app"], []
+    consumer["policy"] = Impatient()
+
+    @app.post("/order")
+    def order():
+        keys.append(flask.request.headers["Idempotency-Key"])
+        return {"status": "completed"} if len(keys) == 3 else refused()
+
+    with make_server("127.0.0.1", 0, app) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/order"
+            result = consumer["run_tool"](url, {}, consumer["key"])
+        finally:
+            server.shutdown()
+    assert (result["is_error"], keys) == (False, [consumer["key"]] * 3)
 
 
 def served(work):

@@ -83,10 +83,7 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
             extra.append(("Retry-After", str(whole_seconds(hint))))
         elif hint.max_attempts == 0:
             extra = [*_without(extra, SHOULD_RETRY), (SHOULD_RETRY, "false")]
-    # Without a hint, the OpenAI and Anthropic clients would repeat any 409 or 5xx.
-    elif error.status == 409 and not header_value(extra, "retry-after"):
-        extra = with_default(extra, SHOULD_RETRY, "false")
-    elif error.status >= 500 and level_over_http(error) is Level.NEVER:
+    elif error.status >= 409 and _asks_for_no_retry(error):
         extra = with_default(extra, SHOULD_RETRY, "false")
     if error.status == 401:
         usual = challenge(error.details.get("required_auth_type"), error.details.get("scopes"))
@@ -95,6 +92,13 @@ def render_decided(error: SkillError, edition: str) -> Rendered:
     if len(body) > MAX_BYTES and error.code == "VALIDATION_ERROR":
         body = _with_fewer_violations(plain(member))
     return Rendered(error.status, body, member["code"], extra)
+
+
+def _asks_for_no_retry(error: SkillError) -> bool:
+    """Return whether SDKs, which repeat any 409 or 5xx, must be told not to repeat this one."""
+    if error.status == 409:
+        return not header_value(error.headers, "retry-after")
+    return error.status >= 500 and level_over_http(error) is Level.NEVER
 
 
 def _without(headers: list[tuple[str, str]], name: str) -> list[tuple[str, str]]:

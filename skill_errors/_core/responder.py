@@ -208,6 +208,7 @@ def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> Skill
     """Return the error to send. `is_mapped` means that the `exceptions` option made it."""
     if marks.is_received(error):
         return decide(relay(error), exc)
+    error = decide(error, exc, is_mapped=is_mapped)
     if is_mapped:
         hide_url_secrets(exc)
     if is_mapped and error.status >= 500 and "error_id" not in error.details:
@@ -215,7 +216,7 @@ def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> Skill
         error_id = log_failure(f"{type(exc).__name__} was mapped to {error.code}", exc)
         error = copy_of(error)
         error.details = error.details | {"error_id": error_id}
-    return decide(error, exc, is_mapped=is_mapped)
+    return error
 
 
 def _retryability(error: SkillError) -> tuple[Level, bool]:
