@@ -1,8 +1,9 @@
 """Middleware for a bare ASGI application. Starlette and FastAPI have `install`, which does more."""
 
+from collections.abc import Awaitable
 from typing import Unpack
 
-from ._adapters.asgi import App, Guard, Receive, Scope, Send, path_of, views_of
+from ._adapters.asgi import App, Guard, Receive, Scope, Send, is_last_resort, path_of, views_of
 from ._adapters.checks import layers, refuse_frameworks
 from ._core.introspection import is_a
 from ._core.options import Options
@@ -31,7 +32,7 @@ class SkillErrorMiddleware:
         refuse_frameworks(app)
         self.app = app
         responder = Responder(None, path_of, views_of, **options)
-        self._guard = Guard(app, lambda _: responder, _handles_crash)
+        self._guard = Guard(self._call_app, lambda _: responder, is_last_resort)
         self._options = options
         # Where app.add_middleware put us, this layer would send 404 and the like by itself.
         self._stock = next(
@@ -50,10 +51,6 @@ class SkillErrorMiddleware:
             self._stock = None
         await self._guard(scope, receive, send)
 
-
-def _handles_crash(scope: Scope) -> bool:
-    """Return False inside Starlette if its debugger or the application's handler comes first."""
-    app = scope.get("app")
-    handlers = getattr(app, "exception_handlers", ())
-    is_handled = getattr(app, "debug", False) or 500 in handlers or Exception in handlers
-    return scope["type"] == "websocket" or not is_handled
+    def _call_app(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """Read `app` for each request, as a tool may put a layer of its own there."""
+        return self.app(scope, receive, send)

@@ -183,6 +183,14 @@ def is_failure(exc: Exception) -> bool:
     return not all(is_a(leaf, *_NOT_FAILURES) for leaf in leaves_of(exc))
 
 
+def is_last_resort(scope: Scope) -> bool:
+    """Return False inside Starlette if its debugger or the application's handler comes first."""
+    app = scope.get("app")
+    handlers = getattr(app, "exception_handlers", ())
+    is_handled = getattr(app, "debug", False) or 500 in handlers or Exception in handlers
+    return scope["type"] == "websocket" or not is_handled
+
+
 def is_mid_response(last: Message) -> bool:
     """Return whether a response has begun and has not ended, given the last message sent."""
     return bool(last.get("type") == "http.response.start" or last.get("more_body"))

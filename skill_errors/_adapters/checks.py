@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from importlib.util import find_spec
+from inspect import getattr_static, ismemberdescriptor
 
-from skill_errors._core.introspection import class_names
+from skill_errors._core.introspection import class_names, is_a
 
 _DJANGO = 'put "skill_errors.django.SkillErrorMiddleware" first in MIDDLEWARE'
 _LITESTAR = "copy the adapter for Litestar from docs/adapters.md in skill-errors"
@@ -30,11 +31,17 @@ def require(package: str, extra: str) -> None:
         )
 
 
+def stored(holder: object, name: str) -> object:
+    """Return what `holder` keeps under `name`, or None. It runs no property, which may do work."""
+    value = getattr_static(holder, name, None)
+    return getattr(holder, name, None) if ismemberdescriptor(value) else value  # a slot
+
+
 def layers(app: object) -> Iterator[object]:
     """Yield `app`, then each application that it wraps under one of the usual attributes."""
     for _ in range(_MAX_LAYERS):
         yield app
-        inner = (getattr(app, name, None) for name in ("__self__", "app", "application"))
+        inner = (stored(app, name) for name in ("__self__", "app", "application"))
         if (app := next(filter(callable, inner), None)) is None:
             return
 
@@ -42,8 +49,8 @@ def layers(app: object) -> Iterator[object]:
 def refuse_frameworks(app: object) -> None:
     """Raise TypeError for a framework that handles its own errors before middleware sees them."""
     for layer in layers(app):
-        if getattr(layer, "catchall", True) is False:  # Bottle then lets its exceptions out
-            return
+        if is_a(layer, "bottle.Bottle") and not getattr(layer, "catchall", True):
+            return  # it then lets its exceptions out
         for name in class_names(layer):
             if name in _RIGHT_CALLS:
                 raise TypeError(

@@ -34,7 +34,7 @@ class StarletteGuard(asgi.Guard):
         self.cors: App | None = inner.cors if inner else None
         if inner and isinstance(app, CORSMiddleware) and getattr(app, "app", inner) is inner:
             self.cors = app
-            inner.app = _replaying(inner.app)
+            inner.app = _Replaying(inner.app)
 
     def for_own_response(self, scope: Scope, send: Send) -> Send:
         """Add the headers of a CORS middleware that is inside us, and never sees our response."""
@@ -67,13 +67,17 @@ class StarletteGuard(asgi.Guard):
         await checkpoint()
 
 
-def _replaying(app: App) -> App:
-    """Wrap the layer inside a CORS middleware, so that it sends the message in the scope if any."""
+class _Replaying:
+    """The layer inside a CORS middleware. It sends the message in the scope, if there is one."""
 
-    async def call(scope: Scope, receive: Receive, send: Send) -> None:
-        await (send(scope[_REPLAY]) if _REPLAY in scope else app(scope, receive, send))
+    def __init__(self, app: App) -> None:
+        self.app = app
 
-    return call
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if _REPLAY in scope:
+            await send(scope[_REPLAY])
+        else:
+            await self.app(scope, receive, send)
 
 
 def is_over_limit(scope: Scope) -> bool:

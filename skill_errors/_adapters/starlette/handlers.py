@@ -11,8 +11,9 @@ from starlette.requests import HTTPConnection, Request
 from skill_errors._adapters.asgi import ResponderOf, Scope, path_of, send_rendered, views_of
 from skill_errors._adapters.fastapi import validation_error
 from skill_errors._core.errors import SkillError, http_error
-from skill_errors._core.introspection import is_a
+from skill_errors._core.introspection import is_a, leaves_of
 from skill_errors._core.options import OnError, Options, read_callback
+from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 from skill_errors._validation.refusals import json_fault, unreadable
 
@@ -20,6 +21,7 @@ from .guard import is_over_limit
 
 # By name, as FastAPI need not be installed. It may be mounted in a Starlette application.
 _REQUEST_ERRORS = ("fastapi.RequestValidationError", "fastapi.WebSocketRequestValidationError")
+_UNPARSED = "There was an error parsing the body"  # FastAPI's text for whatever stops it reading
 
 
 def make_responder(options: Options) -> Responder:
@@ -40,7 +42,7 @@ def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
         async def handle(connection: HTTPConnection, exc: Exception) -> Any:
             scope = connection.scope
             responder = responder_of(scope)
-            if scope["type"] == "http" and (rendered := responder.respond(exc, scope)):
+            if scope["type"] == "http" and (rendered := _respond(responder, exc, scope)):
                 return lambda scope, _, send: send_rendered(rendered, scope, send)
             # A websocket's error goes to a guard, which knows whether it is accepted yet.
             if fallback and (scope["type"] == "http" or not responder.resolve(exc, scope)):
@@ -64,6 +66,19 @@ def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
     return {cls: handler(fallback) for cls, fallback in stock.items()}
 
 
+def _respond(responder: Responder, exc: Exception, scope: Scope) -> Rendered | None:
+    """Return the response for `exc`, or for the error that FastAPI took for a bad body.
+
+    A middleware's `receive` may raise an error while FastAPI reads the body.
+    """
+    cause = exc.__cause__
+    if isinstance(exc, HTTPException) and exc.detail == _UNPARSED and isinstance(cause, Exception):
+        is_error = all(isinstance(leaf, HTTPException | SkillError) for leaf in leaves_of(cause))
+        if is_error and (rendered := responder.respond(cause, scope)):
+            return rendered
+    return responder.respond(exc, scope)
+
+
 def is_stock(handler: object) -> bool:
     """Return whether a handler is the framework's default, and not the application's own."""
     return handler is None or getattr(handler, "__module__", "") == "fastapi.exception_handlers"
@@ -77,7 +92,7 @@ def _translate(exc: Exception, scope: Scope) -> SkillError | None:
 
 def from_http_exception(exc: HTTPException) -> SkillError | None:
     """Return the error for Starlette's or FastAPI's exception, or None below 400."""
-    if exc.detail == "There was an error parsing the body" and (fault := json_fault(exc.__cause__)):
+    if exc.detail == _UNPARSED and (fault := json_fault(exc.__cause__)):
         return unreadable(fault)
     stock_text = exc.detail in (responses.get(exc.status_code), "Content Too Large")
     return http_error(exc.status_code, None if stock_text else exc.detail, exc.headers)

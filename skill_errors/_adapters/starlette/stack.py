@@ -1,34 +1,41 @@
 """Putting our handlers and guards into a Starlette or FastAPI application's stack."""
 
-import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable
 from typing import Any, cast
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
+from starlette.middleware.errors import ServerErrorMiddleware
+from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
-from starlette.routing import Host, Mount, Router
 
-from skill_errors._adapters.asgi import App, Guard, Receive, Scope, Send, is_failure, send_rendered
+from skill_errors._adapters.asgi import (
+    App,
+    Guard,
+    Receive,
+    Scope,
+    Send,
+    is_failure,
+    is_last_resort,
+    send_rendered,
+)
 from skill_errors._adapters.checks import layers
-from skill_errors._core.introspection import closure_of, is_a
+from skill_errors._core.introspection import is_a
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
 from skill_errors._core.responder import Responder
 
 from .guard import StarletteGuard, prevent_false_ends
 from .handlers import is_stock, make_handlers, make_responder
+from .routes import layers_under
 
 _INSTALLED = "_skill_errors"
 # The key of the scope under which an application passes its responder to those mounted in it.
 _RESPONDER = "skill_errors.responder"
 # For a mounted application that is also served where we are not installed.
 _COVERS_NOTHING = make_responder({"paths": []})
-# The names under which middleware keeps the application that it wraps.
-_APP_NAMES = ("app", "_app", "application", "asgi_app", "inner")
 
 
 def install(app: Starlette, options: Options) -> None:
@@ -52,7 +59,7 @@ def adopt(guard: Guard, stock: Any, app: Starlette, options: Options) -> Guard:
     responder = make_responder(options)
     for cls, handler in make_handlers(app, lambda _: responder).items():
         stock.add_exception_handler(cls, handler)
-    inner = _passing_on(guard.app, responder) if _hook_routes(app, responder) else guard.app
+    inner = _PassingOn(guard.app, responder) if _hook_routes(app, responder) else guard.app
     return StarletteGuard(inner, lambda _: responder, guard.handles_crash)
 
 
@@ -63,7 +70,7 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
     build = app.build_middleware_stack
 
     def responder_of(scope: Scope) -> Responder:
-        return scope.get(_RESPONDER, _COVERS_NOTHING) if is_mounted else responder
+        return _parents_responder(scope) if is_mounted else responder
 
     def build_guarded() -> App:
         guards: list[StarletteGuard] = []  # from the inside out
@@ -94,7 +101,7 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
         for own in own_middleware:
             middleware += [own, Middleware(guard)]
         if _hook_routes(app, responder) and not is_mounted:
-            middleware.append(Middleware(_passing_on, responder))
+            middleware.append(Middleware(_PassingOn, responder))
         app.exception_handlers, app.user_middleware = handlers, middleware
         try:
             stack: Any = build()
@@ -115,26 +122,46 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
 
 def _hook_routes(app: Starlette, responder: Responder) -> bool:
     """Hook the middleware and applications under `app`'s router. Return whether any is mounted."""
-    found = list(_layers_under(app.router))
+    found = list(layers_under(app.router))
     prevent_false_ends(found)
     mounted = [layer for layer in found if isinstance(layer, Starlette) and layer is not app]
     for each in mounted:
         if not hasattr(each, _INSTALLED):
-            each.middleware_stack = None
             _hook(each, responder, is_mounted=True)
+            if each.middleware_stack is not None:
+                _hook_built_stack(each, responder)
             if responder.covers({"path": "/"}):  # its document's paths lack the mount's prefix
                 _correct_openapi(each, lambda _: True)
     return bool(mounted)
 
 
-def _passing_on(app: App, responder: Responder) -> App:
-    """Pass `responder` to the mounted applications, which other parents may share."""
+def _hook_built_stack(app: Starlette, responder: Responder) -> None:
+    """Hook a mounted application that has started. A new stack would reset its middleware."""
+    found = list(layers(app.middleware_stack))
+    prevent_false_ends(found)
+    for layer in found:
+        if isinstance(layer, ServerErrorMiddleware):
+            layer.app = StarletteGuard(layer.app, _parents_responder, is_last_resort)
+        elif isinstance(layer, ExceptionMiddleware):
+            for cls, handler in make_handlers(app, _parents_responder).items():
+                layer.add_exception_handler(cls, handler)
+    _hook_routes(app, responder)
 
-    async def call(scope: Scope, receive: Receive, send: Send) -> None:
-        scope[_RESPONDER] = responder
-        await app(scope, receive, send)
 
-    return call
+class _PassingOn:
+    """Passes a responder to the mounted applications, which other parents may share."""
+
+    def __init__(self, app: App, responder: Responder) -> None:
+        self.app = app
+        self._responder = responder
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[_RESPONDER] = self._responder
+        await self.app(scope, receive, send)
+
+
+def _parents_responder(scope: Scope) -> Responder:
+    return cast(Responder, scope.get(_RESPONDER, _COVERS_NOTHING))
 
 
 def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
@@ -154,48 +181,3 @@ def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
         return document
 
     app.openapi = openapi
-
-
-def _layers_under(router: object) -> Iterator[object]:
-    """Yield each layer under `router`, down to and including the mounted applications."""
-    work, seen = [router], set()
-    while work:
-        node = work.pop()
-        if id(node) in seen:
-            continue
-        seen.add(id(node))
-        yield node
-        if isinstance(node, Router):
-            for route in _routes(node):
-                if isinstance(route, Mount | Host):
-                    work.append(route.app)
-                else:  # a route may have middleware of its own
-                    yield from (x for x in layers(route) if not isinstance(x, Starlette))
-        elif not isinstance(node, Starlette):
-            work += filter(_may_be_asgi, _wrapped_by(node))
-
-
-def _routes(router: Router) -> Iterable[object]:
-    if is_a(router, "fastapi.APIRouter"):
-        from fastapi import routing
-
-        # An older FastAPI lacks this, as it copies an included router's routes into the list.
-        if hasattr(routing, "iter_route_contexts"):
-            return (each.original_route for each in routing.iter_route_contexts(router.routes))
-    return router.routes
-
-
-def _wrapped_by(middleware: Any) -> Iterable[object]:
-    """Return the values that may be the application inside `middleware`. ASGI has no way to ask."""
-    if inspect.isfunction(middleware):
-        return closure_of(middleware).values()
-    if isinstance(middleware, partial):
-        names = inspect.signature(middleware.func).parameters
-        given = dict(zip(names, middleware.args, strict=False)) | middleware.keywords
-        return map(given.get, _APP_NAMES)
-    return (getattr(middleware, name, None) for name in _APP_NAMES)
-
-
-def _may_be_asgi(value: object) -> bool:
-    call = type(value).__call__ if callable(value) else None
-    return inspect.iscoroutinefunction(call) or inspect.iscoroutinefunction(value)

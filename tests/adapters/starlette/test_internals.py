@@ -11,7 +11,7 @@ from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.responses import PlainTextResponse, StreamingResponse
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route
 
 import skill_errors.fastapi
 import skill_errors.starlette
@@ -184,3 +184,13 @@ def test_fastapis_stream_no_longer_cancels_its_response(make):
 
     sent, raised = drive(make(lambda request: EndsThenRaises([], media_type="text/event-stream")))
     assert (body_of(sent), raised) == (b"", exc)
+
+
+def test_an_included_router_renames_the_router_that_it_holds(caplog):
+    class Changed(BaseRoute):
+        __module__ = "fastapi.routing"
+
+    app = fastapi.FastAPI(routes=[Route("/", raises(AuthRequiredError())), Changed()])
+    skill_errors.fastapi.install(app)
+    assert code(Site(app).get("/")) == "AUTH_REQUIRED"
+    assert warnings(caplog) == 1
