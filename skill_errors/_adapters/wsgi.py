@@ -26,18 +26,22 @@ def path_of(environ: WSGIEnvironment) -> str:
     return str(environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace"))
 
 
+def _is_whole(body: object) -> bool:
+    return isinstance(body, list | tuple)
+
+
 def call_guarded(
     app: WSGIApplication,
     environ: WSGIEnvironment,
     start_response: StartResponse,
     answer: Callable[..., Rendered | None],
-    ready: type = list,
+    is_ready: Callable[[object], bool] = _is_whole,
 ) -> Iterable[bytes]:
     """Call `app`, and send the envelope for what it raises.
 
     Args:
         answer: Called as `Responder.answer` is, with the environ for the request.
-        ready: The type of a body that needs no guard, and is passed on unread.
+        is_ready: Returns whether a body needs no guard, and is passed on unread.
     """
     # A websocket library takes the socket over, and then tells the server so by raising, or by
     # never calling start_response. Neither is a crash.
@@ -48,7 +52,7 @@ def call_guarded(
         if is_websocket:
             return app(environ, start_response)
         body = app(environ, held.start_response)
-        if held.status and (isinstance(body, ready) or _is_file(body, environ)):
+        if held.status and (is_ready(body) or _is_file(body, environ)):
             held.release()
             return body
         rest = iter(body)

@@ -114,6 +114,16 @@ def test_the_application_may_change_its_mind():
     assert call(app) == (["500 Mine"], b"mine")
 
 
+def test_a_tuple_reaches_the_server_as_it_is():
+    whole = (b"A server may take its length from this.",)
+
+    def app(environ, start_response):
+        start_response("200 OK", TEXT)
+        return whole
+
+    assert wsgi.SkillErrorMiddleware(app)({}, lambda status, headers: None) is whole
+
+
 def test_the_servers_file_wrapper_comes_back_unread():
     wrapper = FileWrapper(io.BytesIO(b"file"))
 

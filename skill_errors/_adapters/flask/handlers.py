@@ -52,7 +52,7 @@ def take_over_handlers(app: Flask, responder: FlaskResponder) -> None:
         for cls in type(exc).__mro__:
             if cls in general:
                 return app.ensure_sync(general[cls])(exc)
-        if isinstance(exc, HTTPException):
+        if isinstance(exc, HTTPException) and not _is_trapped(app, exc):
             return exc
         raise exc
 
@@ -63,6 +63,12 @@ def take_over_handlers(app: Flask, responder: FlaskResponder) -> None:
         tables[None][status].setdefault(cls, partial(handle, next_in_line))
 
     _take_over_error_callback(app, responder)
+
+
+def _is_trapped(app: Flask, exc: HTTPException) -> bool:
+    """Return whether Flask's settings ask for `exc` to be raised, where no handler takes it."""
+    stands_for_a_crash = getattr(exc, "original_exception", None) is not None
+    return app.trap_http_exception(exc) and not stands_for_a_crash
 
 
 def _call_stock(responder: FlaskResponder, stock: Handler, exc: Exception) -> Any:

@@ -1,21 +1,18 @@
 """Hooking into a Flask application."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, partialmethod
+from functools import partialmethod
 from threading import Lock
 from typing import Any
-from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
-from werkzeug.wsgi import ClosingIterator
 
-from skill_errors._adapters.wsgi import call_guarded, guard_body
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.render import Rendered
 
 from .handlers import take_over_apis, take_over_handlers
+from .outside import guard_stream, guard_wsgi_app, note_route
 from .translate import FlaskResponder, current_request
 
 # A request enters by one of these. A server that was given `app.wsgi_app` uses only the second.
@@ -31,8 +28,7 @@ def install(app: Flask, responder: FlaskResponder) -> None:
         except (AttributeError, LookupError, TypeError):
             warn_of_changed_internals("Flask", "its own errors and crashes keep their pages")
         take_over_apis(app)
-        if "wsgi_app" in vars(app):
-            app.wsgi_app = _GuardedMiddleware(app, responder)  # type: ignore[method-assign]
+        guard_wsgi_app(app, responder)
 
     _guard_dispatch(app, responder)
     before_first_request(app, finish)
@@ -57,44 +53,13 @@ def _guard_dispatch(app: Flask, responder: FlaskResponder) -> None:
             with suppress(HTTPException, *responder.known_exceptions):
                 return finalize(*context, envelope)
             return envelope
-        if not isinstance(response.response, list):
-            request = current_request()
-            render = partial(responder.answer, request=request)
-            response.response = guard_body(
-                response.response, response.headers, request.environ, render
-            )
+        finally:
+            note_route(current_request())
+        if not response.is_sequence:
+            guard_stream(response, current_request(), responder)
         return response
 
     app.full_dispatch_request = full_dispatch_request  # type: ignore[method-assign]
-
-
-class _GuardedMiddleware:
-    """Handles the failures of WSGI middleware around `app.wsgi_app`, which Flask never sees."""
-
-    def __init__(self, app: Flask, responder: FlaskResponder) -> None:
-        self._middleware = app.wsgi_app
-        self._app = app
-        self._responder = responder
-
-    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        # A ClosingIterator is the body of Flask's own response, which is guarded already.
-        return call_guarded(
-            self._middleware, environ, start_response, self._answer, ClosingIterator
-        )
-
-    def __getattr__(self, name: str) -> Any:
-        """Keep code such as `app.wsgi_app.mounts[prefix] = other` working."""
-        return getattr(self._middleware, name)
-
-    def _answer(
-        self, exc: Exception, request: WSGIEnvironment, traceback: bool = False
-    ) -> Rendered | None:
-        app = self._app
-        if (debug := app.config["PROPAGATE_EXCEPTIONS"]) is None:
-            debug = app.debug or app.testing
-        # The environ must not refer back to the request, which would make a cycle.
-        flask_request = app.request_class(request, populate_request=False)
-        return self._responder.answer(exc, flask_request, debug=debug, traceback=traceback)
 
 
 def before_first_request(app: Flask, function: Callable[[], None]) -> None:

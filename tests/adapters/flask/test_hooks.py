@@ -49,14 +49,36 @@ def test_abort_keeps_its_headers():
     assert make(lambda: abort(405, ["PUT"])).test_client().get("/").headers["Allow"] == "PUT"
 
 
-@pytest.mark.parametrize("trap", [False, True])
-def test_own_responses_and_redirects_pass(trap):
+def test_own_responses_and_redirects_pass():
     mine = flask.Response("mine", 400)
     for view in (lambda: abort(mine), raises(Conflict(response=mine)), lambda: mine):
-        assert make(view, TRAP_HTTP_EXCEPTIONS=trap).test_client().get("/").text == "mine"
-    app = make(print, TRAP_HTTP_EXCEPTIONS=trap)
+        assert make(view).test_client().get("/").text == "mine"
+    app = make(print)
     app.add_url_rule("/folder/", "folder", print)
     assert app.test_client().get("/folder").status_code == 308
+
+
+@pytest.mark.parametrize("propagate", [False, True])
+@pytest.mark.parametrize("setting", ["DEBUG", "TRAP_HTTP_EXCEPTIONS", "TRAP_BAD_REQUEST_ERRORS"])
+@pytest.mark.parametrize("url", ["/typo", "/nowhere", "/crash", "/folder"])
+def test_outside_paths_flask_traps_what_it_would_without_us(url, setting, propagate):
+    def outcome(install):
+        app = Flask(__name__)
+        app.config.update({setting: True, "PROPAGATE_EXCEPTIONS": propagate})
+        app.add_url_rule("/typo", "typo", lambda: flask.request.form["typo"])
+        app.add_url_rule("/crash", "crash", raises(KeyError()))
+        app.add_url_rule("/folder/", "folder", print)
+        install(app, paths=["/skills"])
+        try:
+            return app.test_client().get(url).text
+        except Exception as exc:
+            return type(exc)
+
+    assert outcome(SkillErrors) == outcome(lambda app, paths: None)
+
+
+def test_under_paths_a_trapped_error_is_still_an_envelope():
+    assert error(make(raises(Conflict()), TRAP_HTTP_EXCEPTIONS=True))["code"] == "CONFLICT"
 
 
 def test_a_subclasss_description_is_the_applications_text():
@@ -297,7 +319,8 @@ def test_a_middlewares_crash_is_logged_with_its_traceback(caplog):
     app, exc = make(print), KeyError()
     app.wsgi_app = raises(exc)
     error(app)
-    assert [record.exc_info[1] for record in caplog.records] == [exc]
+    with_traceback = [record for record in caplog.records if record.exc_info]
+    assert [(record.levelname, record.exc_info[1]) for record in with_traceback] == [("ERROR", exc)]
 
 
 def test_outside_paths_the_applications_catch_all_is_given_the_exception():
