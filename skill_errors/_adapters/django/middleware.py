@@ -13,6 +13,7 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
 from django.core.handlers.exception import convert_exception_to_response
+from django.core.signals import got_request_exception
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.middleware.gzip import GZipMiddleware
 
@@ -21,7 +22,8 @@ from skill_errors._core.introspection import closure_of
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.streams import Ending, mid_stream, takes_error_event
 
-from .pages import connect_hooks, handle_exception, pop_failure, replace_page, respond_or_record
+from .csrf import watch_csrf_failures
+from .pages import handle_exception, pop_failure, record_crash, replace_page, respond_or_record
 from .responses import responder, responder_for
 
 # Django wraps each middleware, and the views, in a function that converts exceptions to responses.
@@ -56,9 +58,10 @@ class SkillErrorMiddleware:
         if self._is_async:
             markcoroutinefunction(self)
         self._sees_all = _hook_converters(self)
-        connect_hooks()
+        got_request_exception.connect(record_crash)
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase | Awaitable[HttpResponseBase]:
+        watch_csrf_failures()
         if self._is_async:
             return self.__acall__(request)
         response: HttpResponseBase = self.get_response(request)

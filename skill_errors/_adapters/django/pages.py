@@ -7,13 +7,10 @@ replace Django's response on its way out. A response that the application made i
 
 import sys
 from dataclasses import dataclass
-from typing import Any
 
 from django.conf import settings
 from django.core.handlers.exception import response_for_exception
-from django.core.signals import got_request_exception, setting_changed
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
-from django.urls import get_callable, get_resolver, get_urlconf
 from django.views.generic import RedirectView
 
 from skill_errors._core.errors import http_error
@@ -24,7 +21,8 @@ from .responses import Envelope, convert, meaning, responder, responder_for, to_
 
 _FAILURE = "_skill_errors_failure"  # the attribute of a request that holds its `Failure`
 _PRECONDITIONS = ("If-Match", "If-None-Match", "If-Unmodified-Since")
-_STALE_HEADERS = BODY_HEADERS | {"etag", "expires", "last-modified"}
+_PAGE_HEADERS = BODY_HEADERS | {"expires"}
+_VERSION_HEADERS = {"etag", "last-modified"}
 _ERROR_HEADERS = ("Retry-After", "WWW-Authenticate")
 
 
@@ -35,12 +33,22 @@ class Failure:
     Attributes:
         exc: The exception, if one was raised.
         response: The response that Django made for it, if we saw that being made.
+        status: The status with which Django made it.
         message: The message for the caller, where there is no exception.
     """
 
     exc: Exception | None = None
     response: HttpResponseBase | None = None
+    status: int | None = None
     message: str | None = None
+
+    def note_page(self, response: HttpResponseBase) -> None:
+        self.response, self.status = response, response.status_code
+
+    def has_page(self, response: HttpResponseBase) -> bool:
+        """Return whether `response` is Django's page, which no middleware made a success."""
+        is_rescued = response.status_code < 400 and response.status_code != self.status
+        return response is self.response and not is_rescued
 
 
 def respond_or_record(
@@ -66,46 +74,22 @@ def handle_exception(request: HttpRequest, exc: Exception) -> HttpResponseBase:
     """Return the envelope for a protocol error, or else record and return Django's response."""
     if response := respond_or_record(request, exc):
         return response
-    if isinstance(exc, Http404) and _would_discard_404_page(request):
-        response = HttpResponse(status=404)
-    else:
-        response = response_for_exception(request, exc)
-    getattr(request, _FAILURE).response = response
-    return response
+    page = response_for_exception(request, exc)
+    getattr(request, _FAILURE).note_page(page)
+    return page
 
 
-def _would_discard_404_page(request: HttpRequest) -> bool:
-    """Return whether to skip that page, which is most of a 404's cost. A site's own always runs."""
-    module = get_resolver(get_urlconf()).urlconf_module
-    return not hasattr(module, "handler404") and responder_for(request).covers(request)
-
-
-def connect_hooks() -> None:
-    """Start to record crashes and CSRF failures. Calling this again changes nothing."""
-    got_request_exception.connect(_record_crash)
-    setting_changed.connect(_wrap_csrf_view)
-    _wrap_csrf_view()
-
-
-def _record_crash(request: HttpRequest | None = None, **_: object) -> None:
+def record_crash(request: HttpRequest | None = None, **_: object) -> None:
+    """Receive Django's `got_request_exception`."""
     if request is not None and isinstance(exc := sys.exception(), Exception):
         setattr(request, _FAILURE, Failure(exc))
 
 
-def _wrap_csrf_view(**_: object) -> None:
-    # A CSRF check raises and signals nothing. Its one hook is the view that this setting names.
-    ours = f"{__name__}.{csrf_failure.__name__}"
-    if ours != settings.CSRF_FAILURE_VIEW:
-        settings.SKILL_ERRORS_CSRF_FAILURE_VIEW = settings.CSRF_FAILURE_VIEW
-        settings.CSRF_FAILURE_VIEW = ours
-
-
-def csrf_failure(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-    """Call the site's own CSRF failure view, and record its response."""
-    view = get_callable(settings.SKILL_ERRORS_CSRF_FAILURE_VIEW)
-    response: HttpResponseBase = view(request, *args, **kwargs)
-    setattr(request, _FAILURE, Failure(response=response, message="CSRF verification failed"))
-    return response
+def record_refusal(request: HttpRequest, page: HttpResponseBase, message: str) -> None:
+    """Record a page that Django has made without any exception."""
+    failure = Failure(message=message)
+    failure.note_page(page)
+    setattr(request, _FAILURE, failure)
 
 
 def pop_failure(request: HttpRequest, response: HttpResponseBase, sees_all: bool) -> Failure | None:
@@ -115,7 +99,7 @@ def pop_failure(request: HttpRequest, response: HttpResponseBase, sees_all: bool
     if (response.status_code < 400 and not failure) or type(response) is Envelope:
         return None
     if failure and failure.response:
-        return failure if failure.response is response else None
+        return failure if failure.has_page(response) else None
     # Only this private flag sets Django's responses apart: it logs its own as it makes them, and
     # the application's later. We keep its first value, as one response may be returned again.
     logged = getattr(response, "_has_been_logged", False)
@@ -158,8 +142,10 @@ def replace_page(
         return original
     response = convert(rendered)
     response.cookies.update(original.cookies)
+    # A 412 names the version of the resource. On any other response, that is the page's version.
+    stale = _PAGE_HEADERS if original.status_code == 412 else _PAGE_HEADERS | _VERSION_HEADERS
     for name, value in original.items():
-        if name.lower() not in _STALE_HEADERS:
+        if name.lower() not in stale:
             response.headers.setdefault(name, value)
     # Otherwise Django would log the failure again, and email ADMINS again.
     vars(response)["_has_been_logged"] = getattr(original, "_has_been_logged", False)

@@ -4,10 +4,12 @@ import django_setup  # noqa: F401 - must come first
 
 # isort: split
 import logging
+from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
 from django.core.cache import cache
+from django.core.checks import run_checks
 from django.core.exceptions import PermissionDenied
 from django.core.handlers import base, exception
 from django.core.handlers.asgi import ASGIHandler
@@ -24,7 +26,7 @@ from django.test import Client, override_settings
 from django.urls import path
 from django.utils.log import log_response
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
-from django.views.decorators.http import etag, require_GET
+from django.views.decorators.http import condition, etag, require_GET
 from django.views.generic import RedirectView
 from django_ratelimit.decorators import ratelimit
 from django_ratelimit.exceptions import Ratelimited
@@ -170,12 +172,43 @@ def test_a_replaced_page_is_logged_once(make, caplog):
     assert [record.name for record in caplog.records] == ["django.request"]
 
 
-def test_a_404_page_is_rendered_only_where_it_is_sent(make):
-    loader = ("django.template.loaders.locmem.Loader", {"404.html": "{{ 1|no_such_filter }}"})
+def test_a_middleware_may_make_a_success_of_djangos_404_page(make):
+    def serve_as_the_front_end(request, response):
+        response.status_code = 200
+        return response
+
+    loader = ("django.template.loaders.locmem.Loader", {"404.html": "The front end"})
     engine = "django.template.backends.django.DjangoTemplates"
     templates = [{"BACKEND": engine, "OPTIONS": {"loaders": [loader]}}]
-    site = make(TEMPLATES=templates, SKILL_ERRORS={"paths": ["/skills"]})
-    assert (site.get("/skills/x").status_code, site.get("/x").status_code) == (404, 500)
+    site = make(ok, [hook("process_response", serve_as_the_front_end)], TEMPLATES=templates)
+    response = site.get("/nowhere")
+    assert (response.status_code, response.text) == (200, "The front end")
+
+
+def test_a_412_keeps_the_version_of_the_resource(make):
+    view = condition(lambda request: "new", lambda request: datetime(2020, 1, 1))(ok)
+    response = make(view).get("/", headers={"If-Match": '"old"'})
+    assert error(response)["code"] == "PRECONDITION_FAILED"
+    assert response.headers["ETag"] == '"new"'
+    assert response.headers["Last-Modified"] == "Wed, 01 Jan 2020 00:00:00 GMT"
+
+
+@pytest.mark.parametrize(
+    ("view", "expected"),
+    [
+        ("no_such_module.view", ["security.E102"]),
+        (named(ok), ["security.E101"]),
+        (named(page_with(403)), []),
+    ],
+    ids=["missing", "takes no reason", "good"],
+)
+def test_django_still_checks_the_sites_csrf_view(view, expected):
+    site = django_site([path("", ok)], CSRF_FAILURE_VIEW=view)
+    with override_settings(**site.settings):
+        before = run_checks(tags=["security"])
+        assert Client().get("/", headers={"Host": "localhost"}).status_code == 200
+        assert run_checks(tags=["security"]) == before
+    assert [message.id for message in before] == expected
 
 
 # The site's handlers
