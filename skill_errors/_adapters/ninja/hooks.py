@@ -1,5 +1,6 @@
 """Hooking into a Django Ninja API."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -44,13 +45,27 @@ def hook(api: NinjaAPI, options: Options) -> None:
             responses.roll_back()
         return response
 
-    list_errors = api.validation_error_from_error_contexts
     vars(api).update(
         {_INSTALLED: True},
         create_temporal_response=create_temporal_response,
         on_exception=on_exception,
-        validation_error_from_error_contexts=partial(RequestError, list_errors),
+        validation_error_from_error_contexts=_keeping_contexts(api),
     )
+
+
+def _keeping_contexts(api: NinjaAPI) -> Callable[[Any], errors.ValidationError]:
+    """Return the method that makes a validation error, changed to keep what we need."""
+    make_error = api.validation_error_from_error_contexts
+    if getattr(make_error, "__func__", None) is NinjaAPI.validation_error_from_error_contexts:
+        return partial(RequestError, make_error)
+
+    def make_own_error(contexts: Any) -> errors.ValidationError:
+        error = make_error(contexts)
+        if type(error) is not errors.ValidationError:
+            return error  # the application may have a handler for its own class
+        return RequestError(lambda _: error, contexts)
+
+    return make_own_error
 
 
 def _add_handlers(api: NinjaAPI, responder: Responder) -> None:
@@ -61,12 +76,17 @@ def _add_handlers(api: NinjaAPI, responder: Responder) -> None:
         return
 
     def handle(cls: type[Exception], request: HttpRequest, exc: Any) -> HttpResponse:
-        if cls is Exception and responses.meaning(exc):
+        if cls is Exception and responses.meaning(exc) and responder.covers(request):
             raise exc  # Django's own, which it must log, and Ninja calls a crash under DEBUG
         if rendered := responder.respond(exc, request):
             return responses.to_response(request, rendered)
-        response: HttpResponse = handlers.get(cls, handlers[Exception])(request, exc)
+        response: HttpResponse = (handlers.get(cls) or catch_all())(request, exc)
         return response
+
+    def catch_all() -> Any:
+        latest = api._exception_handlers[Exception]  # the application may have added one since
+        is_ours = getattr(latest, "func", None) is handle
+        return handlers[Exception] if is_ours else latest
 
     ninjas = (Exception, Http404, errors.HttpError, errors.ValidationError)
     for cls in (*ninjas, *responder.known_exceptions):
