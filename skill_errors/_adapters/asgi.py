@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from skill_errors._core import streams
+from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import is_a, leaves_of, methods_of
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
@@ -91,7 +92,7 @@ class Guard:
                 is_handled = await self._end_stream(_unmasked(exc), scope, send, tail)
             if is_handled:
                 return None
-            if _unmasked(exc) is exc:
+            if not self._takes_off_mask(exc, scope):
                 raise
             masked = [_unmasked(exc)]
         raise masked.pop()  # out here, so that the mask does not become its context
@@ -106,6 +107,13 @@ class Guard:
 
     async def before_stream_ends(self) -> None:
         """Run before the message that ends an event stream is passed on."""
+
+    def _takes_off_mask(self, exc: Exception, scope: Scope) -> bool:
+        """Return whether to raise what `exc` hides. Outside `paths`, that must be our error."""
+        hidden = _unmasked(exc)
+        if hidden is exc:
+            return False
+        return isinstance(hidden, SkillError) or self.responder_of(scope).covers(scope)
 
     def _render(self, exc: Exception, scope: Scope, crash_too: bool) -> Rendered | None:
         if crash_too and is_failure(exc):

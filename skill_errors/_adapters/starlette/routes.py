@@ -28,7 +28,7 @@ def layers_under(router: Router) -> Iterator[object]:
         seen.add(id(node))
         yield node
         if isinstance(node, Router):
-            for route in node.routes:
+            for route in filter(_may_have_layers, node.routes):
                 if isinstance(route, Mount | Host):
                     work.append(route.app)
                 elif _is_included_router(route):
@@ -37,6 +37,11 @@ def layers_under(router: Router) -> Iterator[object]:
                     yield from (x for x in layers(route) if not isinstance(x, Starlette))
         elif not isinstance(node, Starlette):
             work += filter(_may_be_asgi, _wrapped_by(node))
+
+
+def _may_have_layers(route: object) -> bool:
+    """Return False for the usual route, which holds only the function around its endpoint."""
+    return not (isinstance(route, Route) and type(vars(route).get("app")) is FunctionType)
 
 
 def _is_included_router(route: object) -> bool:

@@ -3,6 +3,7 @@
 import fastapi
 import pytest
 from pydantic import BaseModel
+from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
@@ -10,7 +11,7 @@ from starlette.routing import Mount, Route, Router
 from werkzeug.local import LocalProxy
 
 import skill_errors.fastapi
-from asgi_support import CORS, PASS_ON, code, make_fixture  # noqa: F401
+from asgi_support import CORS, PASS_ON, code, drive, events, is_finished, make_fixture  # noqa: F401
 from sites import Site
 from skill_errors import AuthRequiredError, PermissionDeniedError
 from skill_errors.asgi import SkillErrorMiddleware
@@ -35,6 +36,11 @@ def test_a_middleware_can_follow_app_down_to_the_router(make, added):
         routes=[Mount("/sub", make(install=False))],
     )
     assert (Site(app).get("/").text, routers) == ("ok", [app.router])
+
+
+def test_a_routes_own_middleware_is_still_found(make):
+    route = Route("/x", events(b"data: 1\n\n", KeyError()), middleware=[PASS_ON])
+    assert not is_finished(drive(make(routes=[route]), path="/x")[0])
 
 
 def test_a_tool_can_put_a_layer_inside_the_generic_middleware():
@@ -130,6 +136,17 @@ def test_a_mount_that_has_started_is_still_covered(make, path, exc, expected):
     sub = make(raises(exc), install=False, routes=[deeper])
     Site(sub).get("/")
     assert code(Site(make(routes=[Mount("/sub", sub)])).get(path)) == expected
+
+
+@pytest.mark.parametrize(
+    ("exc", "expected"),
+    [(HTTPException(503), RuntimeError), (PermissionDeniedError(), PermissionDeniedError)],
+)
+def test_outside_paths_starlette_still_masks_its_own_late_exception(make, exc, expected):
+    response = PlainTextResponse("ok", background=BackgroundTask(raises(exc)))
+    app = make(lambda request: response, install=False)
+    make.install(app, paths=[])
+    assert type(drive(app)[1]) is expected
 
 
 class Order(BaseModel):
