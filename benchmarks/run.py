@@ -11,6 +11,7 @@ import core_races
 import django_races
 import django_stream_races
 import large_input_races
+import startup_races
 import wsgi_races
 
 FRAMEWORKS = (asgi_races, wsgi_races, django_races, django_stream_races)
@@ -26,7 +27,7 @@ def main():
         logging.lastResort = logging.StreamHandler(nowhere)  # records are still formatted
         print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
         print("| Work | Ours, µs | Others, µs (ours as a multiple) |\n|---|---|---|")
-        for module in (*FRAMEWORKS, core_races, large_input_races):
+        for module in (*FRAMEWORKS, startup_races, core_races, large_input_races):
             for race in module.races():
                 if re.search(arguments.only, race.name):
                     verdicts += report(race, race.run(arguments.rounds))
