@@ -43,7 +43,7 @@ class _OutsideResponse(Responder):
         return Sending(
             deadline_bans=retries_are_banned(),
             view_bans=False,
-            has_response=False,
+            is_in_request=False,
             declared_hint=lambda: self._hint_of_option(None),
         )
 

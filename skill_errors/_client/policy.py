@@ -114,11 +114,11 @@ class RetryPolicy:
             try:
                 response = send()
             except Exception as exc:
-                seconds = attempts.pause(_error_in(exc), exc)
+                seconds = attempts.wait_or_raise(_error_in(exc), exc)
             else:
                 if status_of(response) < 400:
                     return response
-                seconds = attempts.pause(read_error(response), response)
+                seconds = attempts.wait_or_raise(read_error(response), response)
             time.sleep(seconds)
 
     async def acall(self, send: Callable[[], Awaitable[Response]]) -> Response:
@@ -130,11 +130,11 @@ class RetryPolicy:
             try:
                 response = await send()
             except Exception as exc:
-                seconds = attempts.pause(_error_in(exc), exc)
+                seconds = attempts.wait_or_raise(_error_in(exc), exc)
             else:
                 if status_of(response) < 400:
                     return response
-                seconds = attempts.pause(await aread_error(response), response)
+                seconds = attempts.wait_or_raise(await aread_error(response), response)
             await asyncio.sleep(seconds)
 
 
@@ -147,10 +147,11 @@ class _Attempts:
         self._failed = 0
         self._may_have_run = False
 
-    def pause(self, error: SkillError | None, outcome: object) -> float:
+    def wait_or_raise(self, error: SkillError | None, outcome: object) -> float:
         """Return the seconds to sleep before the next attempt, or raise `error`.
 
-        `outcome` is the call's response or exception. An exception with no `error` is raised on.
+        `outcome` is the call's response or exception. Without an `error`, the exception that
+        the caller is handling is raised again.
         """
         if error is None:
             raise
@@ -181,7 +182,7 @@ class _Attempts:
 
 
 def _error_in(exc: Exception) -> SkillError | None:
-    """Return the failure that `send` raised, or None if it is not another service's."""
+    """Return the error for what `send` raised, or None if the policy must not handle it."""
     if not isinstance(exc, SkillError):
         if (error := classify(exc)) and may_have_run(exc):
             withhold(error)

@@ -20,8 +20,8 @@ from .exceptions import classify
 class upstream:  # noqa: N801 - named as contextlib names its managers
     """A `with` block that turns another service's failure into our own 502 or 504.
 
-    Any exception with a status of 408, 429 or 5xx is such a failure, whichever SDK raised it. It
-    is logged under an `error_id`, and nothing of the service's URL or text is sent.
+    Any SDK's exception with a status of 408, 429 or 5xx is such a failure, but a web framework's
+    is not. It is logged under an `error_id`, and nothing of the service's URL or text is sent.
     The service's other refusals, such as a 401, are our own bug, and so a crash. A `SkillError`
     that you raise in the block counts as the service's failure if its status is 408, 429 or 5xx.
     Any other is sent as it is.

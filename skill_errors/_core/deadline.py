@@ -41,7 +41,7 @@ class _Limit:
         self.declarations: Declarations = {}
         if hint and hint.max_attempts == 0:
             self.shared.is_banned = True
-        elif hint and (outer is None or outer.declarations):  # any outer one is declared too
+        elif hint and (outer is None or outer.declarations):  # counts only if any outer one does
             self.declarations = {**outer.declarations, key: hint} if outer else {key: hint}
 
     def __enter__(self) -> None:
@@ -97,7 +97,9 @@ def deadline(
     """
     check_number("ms", ms, least=1)
     check_idempotent(idempotent)
-    hint = check_hint(retry) if retry is not None else Retry() if idempotent else None
+    hint = None if retry is None else check_hint(retry)
+    if idempotent and hint is None:
+        hint = Retry()  # invites a retry, and leaves the numbers to the error
     key = object()
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:

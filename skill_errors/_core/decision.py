@@ -1,9 +1,9 @@
 """The decision whether an error invites a retry.
 
 A retry repeats the whole request, so it can charge a card twice. An error therefore invites one
-only if the application asked for that. Otherwise its hint is withheld, or forbids a retry: see
-`Level`. The errors that we make ourselves, in `deadline`, `relay` and `http_error`, start out
-withheld.
+only for a plain raise, a hint of the application's own, a rate limit, or a declared request.
+Otherwise its hint is withheld, or forbids a retry: see `Level`. The errors that we make ourselves,
+in `deadline`, `relay` and `http_error`, start out withheld.
 
 A *ban* is `retry=Retry(max_attempts=0)` on `deadline` or `upstream`. A request is *declared* safe
 to repeat by the `idempotent` option, or by `idempotent=True` or an inviting `retry=` on the
@@ -34,7 +34,7 @@ class Sending(NamedTuple):
 
     deadline_bans: bool  # a `deadline` that is still running has a ban, or had one beneath it
     view_bans: bool  # the `deadline` of the request's view has a ban
-    has_response: bool  # false in `to_envelope`
+    is_in_request: bool  # false in `to_envelope`
     declared_hint: Callable[[], Retry | None]  # returns a hint if the request is declared
 
 
@@ -63,7 +63,7 @@ def decide(
     follows_ban = any(map(_bans_retry, earlier))
     is_mid_stream = any(map(marks.is_mid_stream, chain))
 
-    # 1. A ban forbids a retry. The view's ban spares a rate limit, which comes before the work.
+    # 1. A ban forbids a retry. The view's ban spares a 429 with no sign that the view has run.
     is_rate_limit = error.status == 429 and not (follows_ban or is_mid_stream)
     view_bans = sending and sending.view_bans and not is_rate_limit
     if marks.is_banned(exc) or view_bans or (sending and sending.deadline_bans):
@@ -84,29 +84,29 @@ def decide(
 
     # 5. The default hint and a 429 invite a retry, unless the work may have begun.
     has_default_hint = level is Level.ALWAYS and error.status != 429
-    work_has_begun = (
+    work_may_have_begun = (
         is_mapped
         or is_mid_stream
-        or (sending and not sending.has_response)
+        or (sending and not sending.is_in_request)
         or any(map(_is_withheld_or_received, earlier))
         or (has_default_hint and _follows_another_exception(error))
     )
-    if level is Level.ALWAYS and not work_has_begun:
+    if level is Level.ALWAYS and not work_may_have_begun:
         return error
 
     # 6. Any other error invites a retry only if the request is declared.
     if sending and (hint := sending.declared_hint()):
         return _invited(error, hint)
 
-    # 7. Otherwise it is withheld. Until it is sent, a code of the application's own needs no hint
-    # to say so: its envelope alone invites nothing.
-    return _withheld(error) if sending or work_has_begun else error
+    # 7. Otherwise it is withheld. If it is only being read and nothing above lowered it, its
+    # envelope invites no retry as it stands.
+    return _withheld(error) if sending or work_may_have_begun else error
 
 
 def apply_ban(exc: BaseException) -> BaseException:
     """Return what to raise in place of `exc` as it leaves a ban."""
     if isinstance(exc, HintedError) and not (exc.code in FINAL_CODES or is_forbidden(exc)):
-        return _forbidden(exc).with_traceback(exc.__traceback__)
+        exc = _forbidden(exc).with_traceback(exc.__traceback__)
     marks.set_banned(exc)  # for an error that is made from it later
     return exc
 
@@ -135,7 +135,7 @@ def _follows_another_exception(error: HintedError) -> bool:
 
 def _forbidden(error: Error) -> Error:
     error = copy_of(error)
-    error.retry = error.retry or Retry()  # so that even an error without a hint says so
+    error.retry = error.retry or Retry()  # or `set_level` would leave it without any hint
     set_level(error, Level.NEVER)
     return error
 

@@ -15,7 +15,7 @@ from .headers import Headers, pairs
 from .levels import Level, follow_headers, has_own_hint, level_of, withhold
 from .retry import TIMEOUT_HINT, UNREACHABLE_HINT, Retry, complete, read_hint
 from .status import ROWS, check_status, code_for, message_for, status_for
-from .stored import StorableError, is_ours
+from .stored import StorableError, is_from_this_package
 from .urls import public_url
 from .violation import Violation, from_other_edition, hand_made_details, read_violations, summary
 
@@ -34,7 +34,7 @@ class SkillError(StorableError):
         details: More for the caller. These too are sent as they are, so keep secrets out.
         retry: A hint, which tells the consumer that repeating the call is safe, and how soon.
         status: 408 for a timeout, or 502 for an unreachable endpoint, in place of the default.
-        headers: Headers for the response. A Retry-After on a 429 or a 5xx is a hint too.
+        headers: Headers for the response. A Retry-After on a 408, 429 or 5xx is a hint too.
 
     Raises:
         TypeError, ValueError: An argument is wrong.
@@ -56,7 +56,7 @@ class SkillError(StorableError):
         check_status(cls.__name__, cls.code, cls.status, ROWS.get(cls.code, range(400, 600)))
         cls.headers = pairs(cls.headers)
         owner_of_hint = next(base for base in cls.__mro__ if "retry" in vars(base))
-        cls._class_has_own_hint = not is_ours(owner_of_hint)
+        cls._class_has_own_hint = not is_from_this_package(owner_of_hint)
         if cls._class_has_own_hint and cls.retry is not None:
             cls.retry = complete(cls.retry, None)
         if "code" in vars(cls) and "message" not in vars(cls):
@@ -265,8 +265,8 @@ class SkillNotFoundError(SkillError):
 class ExecutionTimeoutError(SkillError):
     """The skill ran past its time limit.
 
-    A plain `raise` of it in a request invites a retry, so raise it before the work. It invites
-    none if it is raised while handling another exception, in a stream or through `to_envelope`.
+    A plain `raise` of it in a request invites a retry, so raise it before the work. That default
+    hint is withheld in an `except` block, in a stream and in `to_envelope`.
 
     Args:
         timeout_ms: The limit.
@@ -298,8 +298,8 @@ class ExecutionTimeoutError(SkillError):
 class EndpointUnreachableError(SkillError):
     """The skill's endpoint, or a service that it needs, cannot be reached.
 
-    A plain `raise` of it in a request invites a retry, so raise it before the work. It invites
-    none if it is raised while handling another exception, in a stream or through `to_envelope`.
+    A plain `raise` of it in a request invites a retry, so raise it before the work. That default
+    hint is withheld in an `except` block, in a stream and in `to_envelope`.
 
     Args:
         endpoint_url: What could not be reached. Its credentials and query are dropped.

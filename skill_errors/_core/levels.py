@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from .headers import header_value
 from .retry import (
+    ATTEMPTS_AFTER_A_WAIT,
     FINAL_CODES,
     IF_IDEMPOTENT,
     RETRYABLE_CODES,
@@ -18,7 +19,7 @@ from .retry import (
 class Level(IntEnum):
     """Who may retry a failed call. A greater level allows more."""
 
-    # The hint forbids a retry: `max_attempts` is 0.
+    # The hint forbids a retry, with a `max_attempts` of 0, or the error is one that nobody retries.
     NEVER = 0
     # The hint is withheld: `max_attempts` is 0, and `details.retry_if_idempotent` is true. Only a
     # consumer that knows its call to be safe retries.
@@ -95,7 +96,8 @@ def _has_forbidding_header(error: HintedError) -> bool:
 
 def copy_of(error: Error) -> Error:
     """Return a copy to change, as the application may raise one instance in many requests."""
-    twin = type(error).__new__(type(error), *super(HintedError, error).args)
+    given = super(HintedError, error).args  # `SkillError.args` adds the state, by making a copy
+    twin = type(error).__new__(type(error), *given)
     vars(twin).update(vars(error))
     return twin
 
@@ -131,4 +133,4 @@ def follow_headers(error: HintedError) -> None:
         if wait > whole_seconds(error.retry) * 1000:  # both were given, and the longer one holds
             error.retry = Retry(wait, error.retry.max_attempts)
     elif error.status in (408, 429) or error.status >= 500:
-        error.retry = Retry(wait, 3)
+        error.retry = Retry(wait, ATTEMPTS_AFTER_A_WAIT)

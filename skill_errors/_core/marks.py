@@ -97,7 +97,7 @@ def pop_declarations(exc: BaseException) -> Declarations:
     """
     first, *others = [vars(leaf).get(_DECLARED, {}) for leaf in leaves_of(exc)]
     if not (first or others):
-        return {}
+        return {}  # the usual case, with nothing to forget
     set_declarations(exc, {})
     return {key: hint for key, hint in first.items() if all(key in other for other in others)}
 

@@ -5,7 +5,7 @@ from .decision import decide
 from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from .levels import Level, has_own_hint, is_forbidden, level_of, set_level
 from .log import log_failure
-from .retry import RETRYABLE_CODES, Retry, retry_after_ms
+from .retry import ATTEMPTS_AFTER_A_WAIT, RETRYABLE_CODES, Retry, retry_after_ms
 
 
 def is_outage(failure: SkillError) -> bool:
@@ -16,7 +16,8 @@ def is_outage(failure: SkillError) -> bool:
 def relay(failure: SkillError) -> SkillError:
     """Log another service's outage, and return our 502 or 504, which has nothing of its text.
 
-    The error has the service's wait as its delay, and invites no retry.
+    The error has the service's wait as its delay. Its hint is withheld, until `decide` finds
+    that the request is declared safe, or forbids a retry if the service's does.
     """
     details = {"error_id": log_failure(f"An upstream failed: {marks.summary_of(failure)}")}
     error: SkillError
@@ -27,7 +28,8 @@ def relay(failure: SkillError) -> SkillError:
     marks.set_from_library(error)
     failure = decide(failure)
     if (wait := _wait_of(failure)) is not None:
-        error.retry, error._attempts = Retry(wait, 3), 3
+        error.retry = Retry(wait, ATTEMPTS_AFTER_A_WAIT)
+        error._attempts = ATTEMPTS_AFTER_A_WAIT
     set_level(error, Level.NEVER if is_forbidden(failure) else Level.IF_IDEMPOTENT)
     return error
 

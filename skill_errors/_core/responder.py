@@ -125,7 +125,7 @@ class Responder:
         return Sending(
             deadline_bans=retries_are_banned(),
             view_bans=any_bans(views),
-            has_response=True,
+            is_in_request=True,
             declared_hint=lambda: hint_of_view(views, exited) or self._hint_of_option(request),
         )
 
@@ -205,7 +205,10 @@ class Responder:
 
 
 def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> SkillError:
-    """Return the error to send. `is_mapped` means that the `exceptions` option made it."""
+    """Return the error to send. `is_mapped` means that the `exceptions` option made it.
+
+    Its hint is decided as far as the exception tells. `render` adds what the request tells.
+    """
     if marks.is_received(error):
         return decide(relay(error), exc)
     error = decide(error, exc, is_mapped=is_mapped)

@@ -43,7 +43,7 @@ def check_idempotent(value: object) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Retry:
-    """A retry hint, which tells the consumer that repeating the call is safe, and how soon.
+    """A retry hint, which tells the consumer whether it may repeat the call, and how soon.
 
     A number that is left out is taken from the error class's default.
 
@@ -78,6 +78,7 @@ class Retry:
 # The protocol's default hints, which its examples have.
 TIMEOUT_HINT = Retry(suggested_delay_ms=5000, max_attempts=3)
 UNREACHABLE_HINT = Retry(suggested_delay_ms=2000, max_attempts=5)
+ATTEMPTS_AFTER_A_WAIT = 3  # for a hint that is made from Retry-After
 _USUAL_NUMBERS = Retry(suggested_delay_ms=1000, max_attempts=3)  # for any other code
 
 

@@ -26,7 +26,7 @@ class StorableError(HintedError):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "__init__" in vars(cls) and not is_ours(cls):
+        if "__init__" in vars(cls) and not is_from_this_package(cls):
             cls.__init__ = _taking_state(cls.__init__)  # type: ignore[method-assign]
 
     @property
@@ -37,7 +37,7 @@ class StorableError(HintedError):
         preserve a `max_attempts` of 0.
         """
         state = self._state()
-        if is_ours(type(self).__init__):
+        if is_from_this_package(type(self).__init__):
             given = (self.message,)
             needs_state = state.get("details") or state.keys() - {"message", "details"}
         else:
@@ -76,7 +76,7 @@ class StorableError(HintedError):
             _upgrade_hint(self)
 
 
-def is_ours(definition: object) -> bool:
+def is_from_this_package(definition: object) -> bool:
     """Return whether a class or a function is this package's, and not the application's."""
     return definition.__module__.startswith("skill_errors._core.")
 

@@ -186,6 +186,11 @@ def test_a_ban_covers_a_clients_exception_that_is_converted_further_out():
     assert retried(served(work, idempotent=True)) == NEVER
 
 
+def test_a_ban_covers_a_protocol_error_that_is_mapped_to_one_with_a_hint():
+    hinted = {EndpointUnreachableError: lambda _: QuotaError(retry=Retry(1, 1))}
+    assert retried(served(lambda: refused(retry=BAN), exceptions=hinted)) == NEVER
+
+
 def test_a_ban_drops_retry_after_and_leaves_the_other_errors_as_they_are():
     headers = {"Retry-After": "7", "X-Should-Retry": "true"}
     forbidden = caught(banning(raises(http_error(429, None, headers))))
