@@ -17,8 +17,8 @@ from rest_framework.utils.html import parse_html_list
 
 from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors._core.errors import SkillError, http_error
-from skill_errors._core.redaction import is_secret_name
-from skill_errors._validation.form_libraries import list_errors
+from skill_errors._core.redaction.names import is_secret_name
+from skill_errors._validation.form_libraries.report import list_errors
 from skill_errors._validation.paths import Path, value_at
 from skill_errors._validation.refusals import json_fault, unreadable
 
@@ -116,6 +116,7 @@ class _Serializers(CodedMessages):
     lists_hold_items = True
 
     def __init__(self) -> None:
+        super().__init__()
         self.whole = (api_settings.NON_FIELD_ERRORS_KEY, NON_FIELD_ERRORS)
 
     def child(self, field: Any, key: Any) -> Any:

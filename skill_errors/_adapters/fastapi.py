@@ -12,10 +12,12 @@ from skill_errors._core.introspection import is_a
 from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._validation import refusals
-from skill_errors._validation.phrases import ANYTHING, MISSING, OBJECT
+from skill_errors._validation.phrases import ANYTHING, OBJECT
+from skill_errors._validation.pydantic.error_types import MISSING, Error
 from skill_errors._validation.pydantic.errors import listed_by_hand
-from skill_errors._validation.pydantic.report import Error, Report
-from skill_errors._validation.pydantic.shape import Shape, shape_of
+from skill_errors._validation.pydantic.report import Report
+from skill_errors._validation.pydantic.schema import shape_of
+from skill_errors._validation.pydantic.shape import Shape
 
 from .asgi import Scope
 
@@ -38,15 +40,21 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
     for source in sorted(sources):
         own = errors if len(sources) == 1 else [e for e in errors if e["loc"][0] == source]
         shape = _shape(scope, source, own)
+        if shape is None or _has_repeats(shape):
+            # The view and its dependencies may read one value, and each reports its errors.
+            own = list({(e["loc"], e["type"], e["msg"]): e for e in own}.values())
         if source == "body":
             _add_body(listing, own, shape, body)
         else:
-            # A dependency that is used twice reports its errors twice.
-            own = list({(error["loc"], error["type"]): error for error in own}.values())
             attribute = f"{source}_params" if source in ("query", "path") else f"{source}s"
             document = _document(getattr(HTTPConnection(scope), attribute), own)
             Report(listing, shape or Shape(), document, source, secret=not shape).add(own, 1)
     return refusals.invalid(listing)
+
+
+def _has_repeats(shape: Shape) -> bool:
+    """Return whether several of the route's parameters may take the same value."""
+    return bool(shape.options) or max(map(len, shape.members.values()), default=0) > 1
 
 
 def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: Any) -> None:
@@ -79,7 +87,7 @@ def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:
 
 def _shape(scope: Scope, source: str, errors: list[Error]) -> Shape | None:
     """Return the schema of one part of the request. Without it, we cannot tell what is secret."""
-    with suppress(AttributeError, KeyError, TypeError):
+    with suppress(AttributeError, ImportError, KeyError, TypeError):
         shape = _routes_shape(scope, source)
         blamed = (name for e in errors if e["type"] != "extra_forbidden" for name in e["loc"][1:2])
         if source == "body" or shape.names.issuperset(blamed):
@@ -94,13 +102,21 @@ def _routes_shape(scope: Scope, source: str) -> Shape:
     context = scope.get("fastapi", {}).get("effective_route_context")
     if context and context.original_route is route and context.dependant:
         route = context
+    overrides = getattr(route.dependency_overrides_provider, "dependency_overrides", {})
+    if overrides:  # they may change at any time, so their shape is not kept
+        return _new_shape(route, source, overrides)
     shapes: dict[str, Shape] = route.__dict__.setdefault("_skill_errors_shapes", {})
     if source not in shapes:
-        fields = list(_fields(route.dependant, source))
-        shapes[source] = shape_of(_schema(fields, source != "body" or route._embed_body_fields))
-        if source == "header":
-            _add_hyphenated_names(shapes[source])
+        shapes[source] = _new_shape(route, source, {})
     return shapes[source]
+
+
+def _new_shape(route: Any, source: str, overrides: Mapping[Any, Any]) -> Shape:
+    fields = list(_fields(route.dependant, source, overrides))
+    shape = shape_of(_schema(fields, source != "body" or route._embed_body_fields))
+    if source == "header":
+        _add_hyphenated_names(shape)
+    return shape
 
 
 def _add_hyphenated_names(shape: Shape) -> None:
@@ -111,10 +127,18 @@ def _add_hyphenated_names(shape: Shape) -> None:
             model.members.setdefault(path[0], [m._replace(loc=path, paths=[path]) for m in members])
 
 
-def _fields(dependant: Any, source: str) -> Iterator[Any]:
+def _fields(dependant: Any, source: str, overrides: Mapping[Any, Any]) -> Iterator[Any]:
     yield from getattr(dependant, f"{source}_params")
     for dependency in dependant.dependencies:
-        yield from _fields(dependency, source)
+        if overrides and dependency.call in overrides:
+            dependency = _overriding(dependency, overrides[dependency.call])
+        yield from _fields(dependency, source, overrides)
+
+
+def _overriding(dependency: Any, override: Any) -> Any:
+    from fastapi.dependencies.utils import get_dependant  # a Starlette app may have no FastAPI
+
+    return get_dependant(path=dependency.path, call=override)
 
 
 def _schema(fields: Sequence[Any], named: bool) -> Mapping[str, Any]:

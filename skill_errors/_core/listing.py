@@ -1,45 +1,64 @@
-"""The list of one request's violations, which keeps the caller's secrets out of them.
-
-To *scrub* a text is to remove those secrets from it.
-"""
+"""The list of one request's violations, which keeps the caller's secrets out of them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from .pointers import pointer
-from .redaction import REDACTED, SECRET_LOCATIONS, described, is_secret_name, scrub, shown
-from .texts import MAX_TEXT, Fixed
+from .redaction.messages import Scrubber, Sent
+from .redaction.names import SECRET_LOCATIONS, is_secret_name
+from .redaction.values import REDACTED, described, shown
+from .texts import MAX_TEXT, Fixed, Quoting
 
 MAX_LISTED = 1000
+_SEARCHED = 2 * MAX_TEXT  # of a text, so that a secret which lies across the cut is found
+
+
+class _Unscrubbed(NamedTuple):
+    """A text that may quote the caller's values."""
+
+    violation: dict[str, Any]
+    member: str  # "expected" or "message"
+    text: str
+    value: Any  # what the violation is about
 
 
 class Listing:
     """Collects the violations of one request, and keeps its secrets out of them.
 
+    Each text is *scrubbed* of the values that may not be shown, unless it is `Fixed`.
+
     Args:
-        document: What the caller sent. Its values that have a secret name, or that are not plain,
-            are removed from every text that is not `Fixed`.
+        document: What the caller sent.
         secrets: The values that only the schema shows to be secret. They are read only if some
             text needs scrubbing, so a generator may cost nothing.
     """
 
     def __init__(self, document: Any = None, secrets: Iterable[Any] = ()) -> None:
-        self.listed: list[dict[str, Any]] = []
         self.unlisted = 0
-        self.unscrubbed: set[str] = set()  # the texts that `details` will scrub
-        self._sent = [document]
+        self._listed: list[dict[str, Any]] = []
+        self._unscrubbed: list[_Unscrubbed] = []
+        self._documents = [document]
         self._secrets = [secrets]
-        self.hidden: list[Any] = []  # values, or containers, to remove from texts even if plain
+        self._hidden: list[Any] = []
 
     @property
     def is_full(self) -> bool:
         """Whether any further violation will only be counted."""
-        return len(self.listed) >= MAX_LISTED
+        return len(self._listed) >= MAX_LISTED
 
     def include(self, document: Any = None, secrets: Iterable[Any] = ()) -> None:
         """Add another part of the request. The arguments are those of the constructor."""
-        self._sent.append(document)
+        self._documents.append(document)
         self._secrets.append(secrets)
+
+    def hide(self, value: Any) -> None:
+        """Keep a value, or all that a container holds, out of every text, even if it is plain."""
+        self._hidden.append(value)
+
+    def leave_out(self, count: int = 1) -> None:
+        """Count violations for which the list has no room."""
+        self.unlisted += count
 
     def add(
         self,
@@ -55,51 +74,85 @@ class Listing:
 
         Args:
             path: The keys and indexes that lead to the value.
-            expected: A short phrase. It is scrubbed unless it is `Fixed`.
+            expected: A short phrase.
             actual: The caller's value as it came, or None if it is missing.
-            message: A sentence. It is scrubbed unless it is `Fixed`.
+            message: A sentence.
             location: "query", "path", "header" or "cookie" for a parameter.
             secret: Whether the schema marks the value as secret. Names are checked here.
             unknown: Whether the schema lacks this member. It may be a secret under a mistyped
                 name, so it is only described.
         """
         if self.is_full:
-            self.unlisted += 1
+            self.leave_out()
             return
-        self.append(pointer(path), self.text(expected), actual, self.text(message))
         secret = secret or location in SECRET_LOCATIONS or any(map(is_secret_name, path))
+        if secret and isinstance(message, Quoting):
+            message = Fixed(message.with_quote(REDACTED))
+        self.add_ordinary(pointer(path), expected, actual, message)
+        violation = self._listed[-1]
         if actual is not None and (secret or unknown):
-            self.listed[-1]["actual"] = REDACTED if secret else described(actual)
-            self.hidden.append(actual)
+            violation["actual"] = REDACTED if secret else described(actual)
+            self.hide(actual)
         if location:
-            self.listed[-1]["in"] = location
+            violation["in"] = location
 
-    def append(self, field: str, expected: str, actual: Any, message: str) -> None:
-        """List a violation with no check for secret names. Pass its texts through `text` first."""
-        self.listed.append(
-            {"field": field, "expected": expected, "actual": shown(actual), "message": message}
-        )
-
-    def text(self, text: str) -> str:
-        """Return `text` as it is listed, and mark it for scrubbing unless it is `Fixed`."""
-        if isinstance(text, Fixed):
-            return text[:MAX_TEXT]
-        text = text[: 2 * MAX_TEXT]  # the extra text lets us find a secret across the cut
-        self.unscrubbed.add(text)
-        return text
+    def add_ordinary(self, field: str, expected: str, actual: Any, message: str) -> None:
+        """Do as `add` does, but sooner, for a known member of the body that is not secret."""
+        if len(self._listed) >= MAX_LISTED:
+            self.leave_out()
+            return
+        violation = {
+            "field": field,
+            "expected": expected[:MAX_TEXT],
+            "actual": shown(actual),
+            "message": message[:MAX_TEXT],
+        }
+        self._listed.append(violation)
+        if not isinstance(expected, Fixed):
+            self._unscrubbed.append(_Unscrubbed(violation, "expected", expected, actual))
+        if not isinstance(message, Fixed):
+            self._unscrubbed.append(_Unscrubbed(violation, "message", message, actual))
 
     def details(self) -> dict[str, Any]:
-        """Return the `details` of the error. A string hidden in one violation is hidden in all."""
-        if self.unscrubbed:
-            secrets = [secret for group in self._secrets for secret in group]
-            safe = scrub(self.unscrubbed, MAX_TEXT, self._sent, self.hidden, secrets)
-            for violation in self.listed:
-                for name in ("expected", "message"):
-                    violation[name] = safe.get(violation[name], violation[name])
-        if self.hidden:
-            hidden = {value for value in self.hidden if isinstance(value, str) and value}
-            for violation in self.listed:
-                if violation["actual"] in hidden:
-                    violation["actual"] = REDACTED
-        total = {"total": len(self.listed) + self.unlisted} if self.unlisted else {}
-        return {"violations": self.listed, **total}
+        """Return the `details` of the error."""
+        if self._hidden:
+            self._redact_repeats()
+        if unscrubbed := [each for each in self._unscrubbed if not _quotes_only_actual(each)]:
+            self._scrub(unscrubbed)
+        total = {"total": len(self._listed) + self.unlisted} if self.unlisted else {}
+        return {"violations": self._listed, **total}
+
+    def _redact_repeats(self) -> None:
+        """Hide in every violation a string that is hidden in one."""
+        hidden = {value for value in self._hidden if isinstance(value, str) and value}
+        for violation in self._listed:
+            if violation["actual"] in hidden:
+                violation["actual"] = REDACTED
+
+    def _scrub(self, unscrubbed: list[_Unscrubbed]) -> None:
+        sent = Sent(
+            documents=self._documents,
+            refused=[each.value for each in unscrubbed],
+            hidden=self._hidden,
+            secrets=[secret for group in self._secrets for secret in group],
+        )
+        scrubber = Scrubber({_doubtful_part(each.text) for each in unscrubbed}, sent)
+        scrub = cache(scrubber.scrub)  # the items of a list often share a message
+        for violation, member, text, value in unscrubbed:
+            safe = scrub(_doubtful_part(text), _as_shown(value, violation), MAX_TEXT)
+            whole = text.with_quote(safe) if isinstance(text, Quoting) else safe
+            violation[member] = whole[:MAX_TEXT]
+
+
+def _doubtful_part(text: str) -> str:
+    return (text.quote if isinstance(text, Quoting) else text)[:_SEARCHED]
+
+
+def _as_shown(value: Any, violation: dict[str, Any]) -> str:
+    """Return `value` as text if the violation's `actual` shows it, or else an empty string."""
+    return str(value) if value is not None and violation["actual"] is value else ""
+
+
+def _quotes_only_actual(unscrubbed: _Unscrubbed) -> bool:
+    violation, _, text, value = unscrubbed
+    return isinstance(text, Quoting) and text.quote == _as_shown(value, violation)

@@ -1,4 +1,4 @@
-"""The `expected` and `message` of a violation, where they come from the schema or from us."""
+"""The `expected` and `message` of a violation, by how much of them the caller may have written."""
 
 import json
 import re
@@ -18,6 +18,28 @@ class Fixed(str):
     """Text from the schema or from this library. It quotes no value, so it is not scrubbed."""
 
     __slots__ = ()
+
+
+class Quoting(str):
+    """A framework's stock message. Only the part from `start` to `end` may be the caller's."""
+
+    start: int
+    end: int
+
+    @property
+    def quote(self) -> str:
+        return self[self.start : self.end]
+
+    def with_quote(self, quote: str) -> str:
+        """Return the message with another text in place of its quote."""
+        return self[: self.start] + quote + self[self.end :]
+
+
+def quoting(message: str, start: int, end: int) -> Quoting:
+    """Return a stock message whose quote of the caller lies from `start` to `end`."""
+    text = Quoting(message)
+    text.start, text.end = start, end
+    return text
 
 
 class Choices(Fixed):

@@ -7,7 +7,7 @@ from typing import Any
 
 from .listing import MAX_LISTED, Listing
 from .pointers import escape, steps
-from .redaction import SECRET_LOCATIONS
+from .redaction.names import SECRET_LOCATIONS
 from .texts import MAX_TEXT, SEE_MESSAGE, one_of
 from .texts import Choices as Choices  # pickles of release 0.3.0 look for it in this module
 
@@ -50,7 +50,7 @@ class Violation:
 def hand_made_details(violations: Iterable[Violation | Mapping[str, Any]]) -> dict[str, Any]:
     """Return the `details` for violations that the application listed."""
     listing, given = Listing(), list(violations)
-    listing.unlisted = len(given[MAX_LISTED:])
+    listing.leave_out(len(given[MAX_LISTED:]))
     for item in given[:MAX_LISTED]:
         v = _read(item)
         path = steps(v.field)
@@ -59,8 +59,10 @@ def hand_made_details(violations: Iterable[Violation | Mapping[str, Any]]) -> di
         name = next((step for step in reversed(path) if not step.isdigit()), "")
         listing.include({name: v.actual}, [v.actual] if v.location in SECRET_LOCATIONS else ())
         listing.add(path, _phrase(v.expected), v.actual, str(v.message), location=v.location)
-        listing.listed[-1] |= _other_members(item)
-    return listing.details()
+    details = listing.details()
+    for violation, item in zip(details["violations"], given, strict=False):
+        violation |= _other_members(item)
+    return details
 
 
 def from_other_edition(violations: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ Path = tuple[Any, ...]
 
 ABSENT: Any = object()  # the value of a member that was not sent
 OBJECTS = (dict, Mapping)  # the first is far quicker to check
+CONTAINERS = (list, tuple, *OBJECTS)
 
 
 def holds(value: object, step: object) -> bool:

@@ -1,7 +1,9 @@
-"""The `expected` phrase for each of pydantic's error types and schema types."""
+"""The words of `expected` and `message`, which are the same whichever validator found the fault.
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+The phrases go by pydantic's names for types and errors, which the other validators borrow.
+"""
+
+from collections.abc import Iterable
 
 from skill_errors._core.texts import SEE_MESSAGE, Choices, Fixed, one_of
 
@@ -72,14 +74,6 @@ _PHRASES = {
 }
 PHRASES = {name: phrase for phrase, names in _PHRASES.items() for name in names.split()}
 
-# For these errors the schema knows best what was expected.
-MISSING = {
-    "missing",
-    *(f"missing{kind}_argument" for kind in ("", "_keyword_only", "_positional_only")),
-}
-CHOICES = ("literal_error", "enum")
-TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")
-
 MISSING_MESSAGE = Fixed("Required field is missing")
 CHOICE_MESSAGE = Fixed("Invalid enum value")
 # pydantic's own messages for these name Python classes, and vary with how the JSON was parsed.
@@ -100,10 +94,3 @@ def checked(phrase: str) -> str:
     """Return `expected` for a value of the right type that the application's validator refused."""
     base = "valid value" if phrase == ANYTHING else phrase.removesuffix(SEE_MESSAGE)
     return base + SEE_MESSAGE
-
-
-def describe(schema: Mapping[str, Any]) -> str:
-    """Return what a core schema accepts, not counting unions."""
-    if schema["type"] in ("literal", "enum"):
-        return one_of(schema.get("members") or schema["expected"])
-    return PHRASES.get(schema["type"], ANYTHING)

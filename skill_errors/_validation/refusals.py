@@ -49,7 +49,7 @@ def unparsed(cause: Exception | None, message: str | None) -> SkillValidationErr
 
 def add_unreadable(listing: Listing, message: str = f"Invalid JSON: {_EMPTY}") -> None:
     """List the violation for a body that is not JSON, beside those of the parameters."""
-    listing.append("", "JSON document", None, message)
+    listing.add((), Fixed("JSON document"), None, Fixed(message))
 
 
 def json_fault(exc: BaseException | None) -> str | None:

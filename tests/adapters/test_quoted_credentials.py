@@ -28,6 +28,7 @@ from skill_errors import SkillValidationError, Violation, render, validate
 from skill_errors.django import validation_error
 from skill_errors.flask import SkillErrors
 
+KEY = "sk-Zk3v9QpLm2Xr7TnB4wYc8HsD"
 LETTERS = string.ascii_letters + string.digits
 QUOTINGS = (str, repr, json.dumps, str.upper, str.lower, lambda value: repr({"got": [value]}))
 
@@ -111,6 +112,12 @@ def test_no_part_of_a_credential_is_sent_or_printed(send):
         said = f"{body} {error}".lower()
         assert "refused: " in said
         assert not any(secret[n : n + 8].lower() in said for n in range(len(secret) - 7))
+
+
+@pytest.mark.parametrize("send", [on_drf, on_forms, on_webargs, on_restx])
+def test_the_end_of_a_key_is_not_sent(send):
+    body, _ = send(KEY, lambda value: value[-12:])
+    assert ("Refused: [redacted]" in body, KEY[-12:] in body) == (True, False)
 
 
 class Note(BaseModel):

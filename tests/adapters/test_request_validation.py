@@ -521,3 +521,63 @@ def test_a_missing_form_field_of_any_type_is_not_taken_for_a_file():
         pass
 
     assert brief(violations(on_fastapi(endpoint).post())) == [("/note", "any value", None)]
+
+
+def fastapi_violations(app, url, **request):
+    skill_errors.fastapi.install(app)
+    return brief(violations(TestClient(app).post(url, **request)))
+
+
+def test_an_overriding_dependency_brings_its_own_parameters_and_secrets(caplog):
+    def original(word: int = 0): ...
+
+    def override(word: Annotated[SecretStr, fastapi.Query(min_length=9)], count: int): ...
+
+    warn_of_changed_internals.cache_clear()
+    app, router = fastapi.FastAPI(), fastapi.APIRouter()
+    router.post("/run", dependencies=[fastapi.Depends(original)])(lambda: None)
+    app.include_router(router)
+    assert fastapi_violations(app, "/run?word=abcd") == [("/word", "integer", "abcd")]
+    app.dependency_overrides[original] = override
+    assert brief(violations(TestClient(app).post("/run?word=abcd&count=x"))) == [
+        ("/word", "length of at least 9", "[redacted]"),
+        ("/count", "integer", "x"),
+    ]
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("embed", [False, True], ids=["whole body", "embedded"])
+def test_a_body_that_the_view_and_a_dependency_both_take_is_reported_once(embed):
+    def dependency(line: Annotated[Line, fastapi.Body(embed=embed)]): ...
+
+    app = fastapi.FastAPI()
+    app.post("/run", dependencies=[fastapi.Depends(dependency)])(dependency)
+    body = {"line": {"qty": "x"}} if embed else {"qty": "x"}
+    field = "/line/qty" if embed else "/qty"
+    assert fastapi_violations(app, "/run", json=body) == [(field, "integer", "x")]
+
+
+class Marked(BaseModel):
+    word: int = Field(json_schema_extra={"format": "password"})
+
+
+def test_json_schema_extra_marks_a_secret_on_fastapi():
+    def run(
+        body: Marked, code: Annotated[int, fastapi.Query(json_schema_extra={"writeOnly": True})]
+    ):
+        pass
+
+    app = fastapi.FastAPI()
+    app.post("/run")(run)
+    listed = fastapi_violations(app, "/run?code=efgh", json={"word": "abcd"})
+    assert listed == [("/word", "integer", "[redacted]"), ("/code", "integer", "[redacted]")]
+
+
+def test_json_schema_extra_marks_a_secret_on_ninja():
+    def run(request, body: ninja.Body[Marked], query: ninja.Query[Marked]): ...
+
+    api = sites.ninja_api()
+    api.post("/run")(run)
+    skill_errors.ninja.install(api)
+    response = sites.django_site([path("", api.urls)]).post("/run?word=efgh", json={"word": "abcd"})
+    assert brief(violations(response)) == [("/word", "integer", "[redacted]")] * 2

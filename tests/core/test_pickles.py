@@ -85,6 +85,10 @@ def test_our_own_error_is_not_taken_for_an_upstreams():
     assert caught.value is error
 
 
+def test_the_choices_in_a_received_violation_keep_the_name_that_0_3_0_stored():
+    assert pickle.loads(b"cskill_errors._core.violation\nChoices\n.")("one of: a") == "one of: a"
+
+
 def test_a_providers_own_error_gains_no_hint():
     error = SkillError()
     error.__setstate__({"code": "QUOTA", "status": 429})

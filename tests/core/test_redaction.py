@@ -160,7 +160,10 @@ def test_a_missing_secret_is_null():
 
 def test_a_stock_message_tells_nothing_of_a_secret():
     (violation,) = refusal(model(SecretStr, min_length=8), {"code": "at"}).details["violations"]
-    assert violation["message"] == "Expected length of at least 8"
+    assert (
+        violation["message"]
+        == "Value should have at least 8 items after validation, not [redacted]"
+    )
 
 
 @pytest.mark.parametrize(
@@ -288,8 +291,13 @@ IDS = [str(uuid.UUID(int=n * 7**40)) for n in range(1200)]
         ("postgres://app:hunter@db/main", "hunter"),
         ("scott/hunter@db", "hunter"),
         ("Server=db;Password=hunter;", "hunter"),
-        ("https://maps.example/api?q=1&id=hunter#top", "q=1&id=hunter"),
-        ("https://maps.example/api?q=1&id=hunter#top", "hunter"),
+        ("https://maps.example/api?q=1&key=hunter#top", "hunter"),
+        ("https://maps.example/api?q=1&id=hunter2#top", "hunter2"),
+        ("sk-Zk3v9QpLm2Xr7TnB4wYc8HsD", "7TnB4wYc8HsD"),
+        ("sk-Zk3v9QpLm2Xr7TnB4wYc8HsD", "yc8hsd"),
+        ("4111 1111 1111 1234", "1111 1234"),
+        ("All work and no play. " * 1000, "All work and no pl"),
+        ("All work and no play. " * 1000, "ork and no play. All work and no play."),
         ("All work and no play. " * 1000, "All work and no play. All work and no"),
         ("  Déjà vu. " * 20, "D\\u00e9j\\u00e0 vu.   D\\u00e9j\\u00e0 vu."),
     ],
@@ -298,6 +306,72 @@ IDS = [str(uuid.UUID(int=n * 7**40)) for n in range(1200)]
 @pytest.mark.parametrize("name", ["note", "password"])
 def test_a_quoted_part_is_hidden(name, value, part, beside):
     assert said(f"Not ({part})", {name: value, "ids": beside}) == "Not ([redacted])"
+
+
+@pytest.mark.parametrize("beside", [[], IDS], ids=["alone", "many ids"])
+@pytest.mark.parametrize(
+    ("secret", "part"),
+    [
+        pytest.param("https://maps.example/api?q=1&id=hunter#top", "q=1&id=hunter", id="query"),
+        pytest.param("https://maps.example/api?q=1&id=hunter#top", "hunter", id="setting"),
+        pytest.param("078-05-1120", "078051120", id="bare digits"),
+        pytest.param("078-05-1120", "051120", id="last bare digits"),
+        pytest.param("GB82 1234 5698 7654 32", "8212345698765432", id="digits among letters"),
+        pytest.param("correct horse battery", "correct horse", id="first words"),
+        pytest.param("correct horse battery", "orse battery", id="last words"),
+        pytest.param("Wintergreen", "Winter", id="start of a word"),
+        pytest.param("секретноеслово", "секретное", id="not ASCII"),
+    ],
+)
+def test_any_telling_part_of_a_secret_is_hidden(secret, part, beside):
+    document = {"access_tokens": [*beside, secret]}
+    assert said(f"Not {part} here", document) == "Not [redacted] here"
+
+
+def said_beside(message, others):
+    """Return what is left of a message about one field, when the request has `others` too."""
+    hint = create_model("M", a=Annotated[int, raising(ValueError(message))])
+    return refusal(hint, {"a": 1, **others}).violations[0].message
+
+
+@pytest.mark.parametrize(
+    ("others", "quoted"),
+    [
+        pytest.param(
+            {"rows": [*({"n": n} for n in IDS), {"password": "hunter"}]}, "hunter", id="password"
+        ),
+        pytest.param({"ids": IDS}, IDS[-1], id="id"),
+        pytest.param({"ids": IDS, "db": "postgres://app:n0tReal@db"}, "n0tReal", id="part"),
+        pytest.param(
+            {"ids": IDS, "text": "All work and no play. " * 9}, "All work and no play", id="text"
+        ),
+    ],
+)
+def test_a_message_cannot_quote_another_member_of_a_large_request(others, quoted):
+    assert said_beside(f"Not {quoted}", others) == "Not [redacted]"
+
+
+@pytest.mark.parametrize(
+    ("message", "others"),
+    [
+        pytest.param("It must not be None", {"code": "f(token=None)"}, id="code"),
+        pytest.param("We cannot translate it", {"text": "Translated by me. " * 9}, id="start"),
+        pytest.param("Use at most 100000", {"url": "/a?key=n0tReal&limit=100000"}, id="end"),
+        pytest.param("Keys start with sk_live_", {"api_key": "sk_live_Zk3v9QpL"}, id="prefix"),
+        pytest.param("The year is 2024", {"password": "Summer2024"}, id="a few digits"),
+    ],
+)
+def test_a_word_is_kept_though_another_value_holds_it(message, others):
+    assert said_beside(message, others) == message
+
+
+@pytest.mark.parametrize("mark", [{"format": "password"}, {"writeOnly": True}], ids=str)
+def test_json_schema_extra_marks_a_secret(mark):
+    item = Annotated[int, Field(json_schema_extra=mark)]
+    on_field = model(int, json_schema_extra=mark)
+    assert faults(on_field, {"code": "abcd"}) == [("/code", "integer", "[redacted]")]
+    assert faults(list[item | None], ["abcd"]) == [("/0", "integer", "[redacted]")]
+    assert said("Not abcd", {"code": "abcd"}, on_field) == "Not [redacted]"
 
 
 @pytest.mark.parametrize(

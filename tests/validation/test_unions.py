@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag, crea
 from typing_extensions import TypeAliasType
 
 from skill_errors import validate
-from skill_errors._validation.pydantic.shape import Place
+from skill_errors._validation.pydantic.place import Place
 from support import faults, refusal
 
 

@@ -17,10 +17,11 @@ from typing_extensions import TypedDict
 
 from skill_errors import SkillValidationError, render, validate, validate_descriptor
 from skill_errors._core.listing import Listing
-from skill_errors._core.redaction import described
-from skill_errors._validation import phrases as expected
+from skill_errors._core.redaction.values import described
+from skill_errors._validation import phrases
+from skill_errors._validation.pydantic.error_types import CHOICES, MISSING
 from skill_errors._validation.pydantic.report import Report
-from skill_errors._validation.pydantic.shape import shape_of
+from skill_errors._validation.pydantic.schema import shape_of
 from strategies import CASES
 from support import faults, refusal, resolve, sent
 
@@ -249,7 +250,7 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
         (
             model(Annotated[Pet, pydantic.BeforeValidator(json.loads)]),
             {"a": "{}"},
-            [("/a", "object", "string of 2 characters")],
+            [("/a", "object", "{}")],
         ),
     ],
 )
@@ -258,8 +259,8 @@ def test_violations(hint, document, violations, as_json):
 
 
 def test_every_pydantic_error_type_has_a_phrase():
-    others = {"value_error", "assertion_error", "default_factory_not_called", *expected.CHOICES}
-    assert set(get_args(core_schema.ErrorType)) <= {*expected.PHRASES, *expected.MISSING, *others}
+    others = {"value_error", "assertion_error", "default_factory_not_called", *CHOICES}
+    assert set(get_args(core_schema.ErrorType)) <= {*phrases.PHRASES, *MISSING, *others}
 
 
 def test_a_validators_text_is_sent():

@@ -1,21 +1,18 @@
 """Violations from the errors of Django's forms and models."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.introspection import is_a
-from skill_errors._core.texts import Fixed, one_of
-from skill_errors._validation.form_libraries import (
-    Library,
-    fits,
-    limit_phrase,
-    list_errors,
-    type_phrase,
-)
+from skill_errors._core.texts import one_of
+from skill_errors._validation.form_libraries.fields import limit_phrase, type_phrase
+from skill_errors._validation.form_libraries.library import Library
+from skill_errors._validation.form_libraries.report import list_errors
+from skill_errors._validation.form_libraries.templates import stock_message
 from skill_errors._validation.phrases import MISSING_MESSAGE, checked
 
 # For these codes, the field has an attribute of the same name that holds the limit.
@@ -55,32 +52,55 @@ def validation_error(source: Any, data: Any = None) -> SkillValidationError:
 class CodedMessages(Library):
     """Messages that have a `code`. DRF gives its fields and codes the names that Django does."""
 
-    @cached_property
-    def _accepted(self) -> Callable[[Any], str]:
-        return cache(_accepted)  # for one request, whose messages may each quote another value
+    def __init__(self) -> None:
+        # These last for one request, whose messages may each quote another value.
+        self._accepted = cache(_accepted)
+        self._own_template = cache(_own_template)
 
     def texts(self, field: Any, message: Any) -> tuple[str, str]:
         code, text = getattr(message, "code", None), str(message)
-        template = str(getattr(field, "error_messages", {}).get(code, ""))
+        if code == "required":
+            return self._accepted(field), MISSING_MESSAGE
+        own = stock_message(text, [self._own_template(field, code)])
         # "invalid" is the code for a wrong type, and the default of a validator's own errors too.
-        is_stock_invalid = code == "invalid" and (text == template or fits(text, template))
+        is_wrong_type = code in _TYPE_CODES or (code == "invalid" and own is not None)
         if code in _LIMITS and (limit := getattr(field, code, None)) is not None:
             expected = limit_phrase(_LIMITS[code], limit)
         elif code in ("blank", "empty"):
             expected = limit_phrase("too_short", 1)
-        elif code in _TYPE_CODES or is_stock_invalid:
+        elif is_wrong_type:
             expected = self._accepted(field)
         else:
             expected = checked(self._accepted(field))
-        if code == "required":
-            return expected, MISSING_MESSAGE
-        return expected, Fixed(text) if text == template else text
+        return expected, own or stock_message(text, _other_templates(field)) or text
+
+
+def _own_template(field: Any, code: str | None) -> str:
+    return str(getattr(field, "error_messages", {}).get(code, ""))
+
+
+def _other_templates(field: Any) -> Iterator[str]:
+    """Yield the templates of the framework's own validators, and of the fields inside `field`."""
+    templates = list(getattr(getattr(field, "child_relation", None), "error_messages", {}).values())
+    for validator in getattr(field, "validators", ()):
+        # The application's validator may have put the caller's value into its own `message`.
+        if type(validator).__module__.startswith(("django.", "rest_framework.")):
+            templates.append(getattr(validator, "message", ""))
+            templates += getattr(validator, "messages", {}).values()
+    for template in templates:
+        # A template with a plural is empty until it is given its number.
+        yield from [str(template)] if str(template) else _singular_and_plural(template)
+
+
+def _singular_and_plural(template: Any) -> list[str]:
+    return [template.format(limit_value=count, max=count) for count in (1, 2)]
 
 
 class _Form(CodedMessages):
     whole = (NON_FIELD_ERRORS,)
 
     def __init__(self, fields: dict[str, Any]) -> None:
+        super().__init__()
         self._fields = fields
 
     def child(self, field: Any, key: Any) -> Any:

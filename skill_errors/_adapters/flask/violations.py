@@ -11,14 +11,16 @@ from skill_errors._core.headers import pairs
 from skill_errors._core.introspection import frames_of, is_a
 from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._core.redaction import SECRET_LOCATIONS, is_secret_name
-from skill_errors._core.texts import Fixed, one_of
-from skill_errors._validation import form_libraries
-from skill_errors._validation.form_libraries import Key, Library, fits, list_errors, type_phrase
+from skill_errors._core.redaction.names import SECRET_LOCATIONS, is_secret_name
+from skill_errors._core.texts import Fixed, one_of, quoting
+from skill_errors._validation.form_libraries.fields import limit_phrase, type_phrase
+from skill_errors._validation.form_libraries.library import Key, Library
+from skill_errors._validation.form_libraries.report import list_errors
+from skill_errors._validation.form_libraries.templates import stock_message
 from skill_errors._validation.paths import ABSENT, value_at
 from skill_errors._validation.phrases import ANYTHING, ARRAY, MISSING_MESSAGE, PHRASES, checked
 from skill_errors._validation.pydantic.report import Report
-from skill_errors._validation.pydantic.shape import shape_of
+from skill_errors._validation.pydantic.schema import shape_of
 from skill_errors._validation.refusals import invalid, json_fault, parser_error, unreadable
 
 
@@ -164,15 +166,20 @@ class _Marshmallow(Library):
         if text == templates.pop("required", None):
             return _accepted(field), MISSING_MESSAGE
         templates.pop("validator_failed", None)
-        if text in templates.values():
-            return _accepted(field), Fixed(text)
-        if any(fits(text, template) for template in templates.values()):
-            return _accepted(field), text
-        for validator in _validators(field):
-            made_it = any(fits(text, getattr(validator, name, None)) for name in _TEMPLATES)
-            if made_it and (phrase := _required_by(validator)):
-                return phrase, text
+        if stock := stock_message(text, map(str, templates.values())):
+            return _accepted(field), stock
+        # A `Tuple` keeps the validator of its length apart from the others.
+        for validator in (*_validators(field), getattr(field, "validate_length", None)):
+            if stock := stock_message(text, _templates(validator)):
+                return _required_by(validator) or checked(_accepted(field)), stock
         return checked(_accepted(field)), text
+
+
+def _templates(validator: Any) -> list[str]:
+    # The application's validator may have put the caller's value into its own `error`.
+    is_stock = type(validator).__module__ == "marshmallow.validate"
+    owner = validator if is_stock else type(validator)
+    return [str(getattr(owner, name, None) or "") for name in _TEMPLATES]
 
 
 def _text(message: Any) -> Any:
@@ -223,9 +230,7 @@ def _required_by(validator: Any) -> str:
             limits = {"too_short": validator.min, "too_long": validator.max}
         case name:
             return _FORMATS.get(name, "")
-    return " and ".join(
-        form_libraries.limit_phrase(k, n) for k, n in limits.items() if n is not None
-    )
+    return " and ".join(limit_phrase(k, n) for k, n in limits.items() if n is not None)
 
 
 # Violations from flask-restx's models, and from its request parser and Flask-RESTful's.
@@ -250,6 +255,8 @@ def _from_model(model: Any, data: Any, body: Any, errors: Mapping[str, str]) -> 
             message = MISSING_MESSAGE
         elif wrong_type := _WRONG_TYPE.search(message):
             message = Fixed(_EXPECTED + wrong_type[1])  # the same text, less the caller's value
+        elif message.startswith(quote := repr(value)):  # as most of jsonschema's messages do
+            message = quoting(message, 0, len(quote))
         place[""] = message
     if data is not body:
         nested = {next(index for index, item in enumerate(body) if item is data): nested}

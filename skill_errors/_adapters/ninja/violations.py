@@ -14,7 +14,8 @@ from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING
 from skill_errors._validation.pydantic.errors import listed_by_hand
 from skill_errors._validation.pydantic.report import Report
-from skill_errors._validation.pydantic.shape import Shape, shape_of
+from skill_errors._validation.pydantic.schema import shape_of
+from skill_errors._validation.pydantic.shape import Shape
 
 
 class RequestError(errors.ValidationError):

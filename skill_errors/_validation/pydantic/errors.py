@@ -7,11 +7,12 @@ from typing import Any
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.listing import Listing
 from skill_errors._validation.paths import ABSENT
-from skill_errors._validation.phrases import MISSING
 from skill_errors._validation.refusals import PARAMETER_LOCATIONS, invalid
 
-from .report import Error, Report
-from .shape import Shape, guess_path
+from .error_types import MISSING, Error
+from .place import guess_path
+from .report import Report
+from .shape import Shape
 
 _LABEL = re.compile(r"int|str|bool|float|constrained-\w+|[\w-]*\[.+\]")  # of a union's branch
 
@@ -48,7 +49,7 @@ def listed_by_hand(errors: Iterable[Any], body: Any = None) -> SkillValidationEr
 def without_values(errors: Sequence[Error], document: Any) -> SkillValidationError:
     """Return the error for what pydantic found, where no schema says which values are secret."""
     listing = Listing(secrets=[e.get("input") for e in errors])
-    listing.hidden.append(document)
+    listing.hide(document)
     for given in errors:
         # The document tells keys from union labels, unless the error is about other data.
         keys = (step for step in given["loc"] if not _LABEL.fullmatch(str(step)))

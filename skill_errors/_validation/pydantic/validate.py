@@ -1,30 +1,27 @@
 """Validating a caller's document against a type, and a descriptor against the protocol."""
 
-import json
-import marshal
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
-from time import thread_time
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
-from pydantic_core import ValidationError, from_json, to_json
+from pydantic_core import ValidationError
 
 from skill_errors._core.encoding import encode
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.version import VERSION, check_version
-from skill_errors._validation.paths import ABSENT, value_at
-from skill_errors._validation.refusals import refused_whole, too_many, unparsed
+from skill_errors._validation.refusals import refused_whole, too_many
 
+from .cost import is_too_costly
 from .errors import from_pydantic, without_values
-from .shape import Shape, shape_of
+from .json_text import TEXT, as_json, decode, parse
+from .schema import shape_of
+from .shape import Shape
 
 if TYPE_CHECKING:
     from skill_errors._core.descriptor import Descriptor
 
 T = TypeVar("T")
 
-_TEXT = (bytes, str, bytearray)
 _SIMPLE = {"str", "int", "float", "bool", "none", "nullable", "default", "list", "dict"}
 _SIMPLE |= {"model", "model-fields", "model-field", "definitions", "definition-ref"}
 _MAX_DESCRIPTOR = 1024 * 1024
@@ -56,7 +53,7 @@ class _Checker:
     ) -> NoReturn:
         """Raise the error for `failure`, which pydantic found in `text`, or else in `data`."""
         try:
-            document = data if text is None else _parse(text)
+            document = data if text is None else parse(text)
             raise too_many(failure.error_count(), message) or from_pydantic(
                 failure.errors(include_url=False), self.shape, document, message
             )
@@ -110,12 +107,12 @@ def validate(model: object, data: object) -> Any:
     discriminator may run more than once, as pydantic is first timed on parts of a deep document.
     """
     checker = _checker(model)
-    if isinstance(data, _TEXT):
-        text: str | None = _decode(data)
+    if isinstance(data, TEXT):
+        text: str | None = decode(data)
     else:
-        text = None if checker.reads_both_alike else _as_json(data)
+        text = None if checker.reads_both_alike else as_json(data)
     if checker.may_explode:
-        document = data if text is None else _parse(text)
+        document = data if text is None else parse(text)
         size = len(encode(data) if text is None else text)
         if is_too_costly(checker.shape, document, size, is_json=text is not None):
             raise refused_whole("less deeply nested value", document, _TOO_COSTLY)
@@ -126,7 +123,7 @@ def validate(model: object, data: object) -> Any:
     except ValidationError as failure:
         checker.refuse(failure, data, text)
     if "NaN" in text or "Infinity" in text:  # pydantic reads these, but they are not JSON
-        _parse(text, allow_nan=False)
+        parse(text, allow_nan=False)
     return value
 
 
@@ -149,7 +146,7 @@ def validation_error(
         return error
     errors = exc.errors(include_url=False) if isinstance(exc, ValidationError) else exc
     try:
-        document = _parse(_decode(data)) if isinstance(data, _TEXT) else data
+        document = parse(decode(data)) if isinstance(data, TEXT) else data
     except SkillValidationError as not_json:
         not_json.__context__ = None
         return not_json.with_traceback(None)
@@ -172,11 +169,11 @@ def validate_descriptor(document: object, *, upgrade_url: str | None = None) -> 
     from skill_errors._core.descriptor import Descriptor  # building the models is slow
 
     written = document.encode(errors="replace") if isinstance(document, str) else document
-    if len(written if isinstance(written, _TEXT) else encode(written)) > _MAX_DESCRIPTOR:
+    if len(written if isinstance(written, TEXT) else encode(written)) > _MAX_DESCRIPTOR:
         why = "The descriptor is too large"
         raise refused_whole("document of at most 1 MiB", None, why, _BAD_DESCRIPTOR)
-    if isinstance(document, _TEXT):
-        document = _parse(_decode(document, _BAD_DESCRIPTOR), _BAD_DESCRIPTOR, allow_nan=False)
+    if isinstance(document, TEXT):
+        document = parse(decode(document, _BAD_DESCRIPTOR), _BAD_DESCRIPTOR, allow_nan=False)
     later_minor = False
     match document:
         case {"protocol": {"version": str(version)}} if numbers := VERSION.fullmatch(version):
@@ -195,109 +192,3 @@ def _is_simple(part: Any) -> bool:
     kind = part.get("type")
     is_known = not isinstance(kind, str) or kind in _SIMPLE
     return is_known and part.get("strict") is not True and all(map(_is_simple, part.values()))
-
-
-def _as_json(data: Any) -> str | None:
-    """Return parsed JSON as text, since pydantic's strict types read only that as JSON."""
-    with suppress(ValueError):
-        marshal.dumps(data)  # pydantic has no way to refuse all but the built-in types
-        text = to_json(data)
-        if from_json(text) == data:  # or else it has tuples, sets, bytes or NaN
-            return text.decode()
-    return None
-
-
-def _decode(data: bytes | bytearray | str, message: str | None = None) -> str:
-    if isinstance(data, str):
-        return data.removeprefix("\ufeff")
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeError as cause:
-        raise unparsed(cause, message) from None
-
-
-def _parse(text: str, message: str | None = None, *, allow_nan: bool = True) -> Any:
-    try:
-        return from_json(text.encode(), allow_inf_nan=allow_nan)
-    except ValueError as cause:
-        raise unparsed(cause if text.strip() else None, message) from None
-
-
-# Foreseeing a validation that would take exponential time and memory.
-#
-# pydantic tries every branch of a union, and keeps all their errors. Where such a union holds
-# itself, each level doubles the work: 200 bytes can cost gigabytes before any error is counted.
-#
-# Counting the checks gives only an upper bound, since a validator or a discriminator function may
-# pick the branch. So where the count is high, we time pydantic on the document's smaller parts.
-
-
-# All in seconds of processor time.
-_LIMIT = 3.0
-_LIMIT_PER_BYTE = 2e-6
-_CHECK = 1e-6  # more than one check takes
-_KEPT_ERROR = 30e-6  # more than one takes, as its cost in memory matters most
-_QUICK = 0.05  # we may spend this on a part to learn its cost
-_WORTH_TIMING = 100 * _CHECK
-
-
-def is_too_costly(shape: Shape, document: Any, size: int, *, is_json: bool) -> bool:
-    """Return whether pydantic would need more than a few seconds for a document of `size` bytes."""
-    allowance = _LIMIT_PER_BYTE * size
-    with suppress(RecursionError):
-        if _Estimate(is_json, 0).of(shape, document) <= _QUICK + allowance:
-            return False
-        return _Estimate(is_json, _QUICK + allowance).of(shape, document) > _LIMIT + allowance
-    return True
-
-
-class _Estimate:
-    """The cost of each part of one document. Parts that cost up to `timed` are measured."""
-
-    def __init__(self, is_json: bool, timed: float) -> None:
-        self._is_json = is_json
-        self._timed = timed
-        self._stop_timing = thread_time() + _LIMIT + timed
-        self._known: dict[tuple[Shape, int], float] = {}
-
-    def of(self, shape: Shape, value: Any) -> float:
-        if not isinstance(value, dict | list):
-            return _CHECK
-        if (cost := self._known.get((shape, id(value)))) is None:
-            cost = _CHECK
-            for inner, child in _checks(shape, value):  # not sum(), which would double the stack
-                cost += self.of(inner, child)
-            if shape.has_rivals and _WORTH_TIMING < cost <= self._timed:
-                cost = self._measured(shape, value, cost)
-            self._known[shape, id(value)] = cost
-        return cost
-
-    def _measured(self, union: Shape, value: Any, at_most: float) -> float:
-        if thread_time() > self._stop_timing:
-            return at_most
-        validator, text = union.validator(), to_json(value) if self._is_json else None
-        started, errors = thread_time(), 0
-        try:
-            validator.validate_json(text) if text else validator.validate_python(value)
-        except ValidationError as failure:
-            errors = failure.error_count()
-        except Exception:  # a validator needs the rest of the document
-            return at_most
-        # A pause for garbage collection must not count.
-        return min(thread_time() - started, at_most) + errors * _KEPT_ERROR
-
-
-def _checks(shape: Shape, value: Any) -> Iterator[tuple[Shape, Any]]:
-    """Yield the checks that pydantic may make just beneath this one."""
-    if shape.tag:
-        tags = [value_at(value, path) for path in shape.tag]
-        yield from ((branch, value) for tag, branch in shape.branches if tag in tags)
-    elif shape.alternatives:
-        yield from ((other, value) for other in shape.alternatives)
-    elif shape.members:
-        for members in shape.members.values():
-            if (child := value_at(value, members[0].paths[0])) is not ABSENT:
-                yield members[0].shape, child
-    elif shape.rest and shape.is_array == isinstance(value, list):
-        children = value if isinstance(value, list) else value.values()
-        yield from ((shape.rest, child) for child in children)

@@ -299,7 +299,10 @@ def test_a_forms_errors_become_violations():
         ("/p-pin", "length of at least 99", "[redacted]"),
         ("", "object (see message)", "object"),
     ]
-    assert violations[-2]["message"] == "Expected length of at least 99"
+    assert (
+        violations[-2]["message"]
+        == "Ensure this value has at least 99 characters (it has [redacted])."
+    )
     assert violations[-1]["message"] == "[redacted] is too weak"
 
 

@@ -1,0 +1,177 @@
+"""Finding what has the form of a credential, in a caller's value or in a message.
+
+Some credentials are *labelled* by the text around them, as in `password=x`, `Bearer x` and
+`user:x@host`. The others are long numbers and random tokens.
+"""
+
+import re
+from collections.abc import Iterator
+
+from .names import is_secret_name
+from .words import is_ordinary, is_random, noise
+
+Span = tuple[int, int]
+
+# A shortcut for the commonest values. They are too short and simple for any form below.
+_TOO_SIMPLE = re.compile(
+    r"(?!.*(?i:bearer|basic|token)\s)(?:[^=:@]{0,13}|(?:[A-Za-z]{0,12}+\d{0,3}+(?: |\Z)){1,4}+)",
+    re.DOTALL,
+)
+
+
+def has_credential(value: str) -> bool:
+    """Return whether a caller's value may hold a credential."""
+    if _TOO_SIMPLE.fullmatch(value):
+        return False
+    return any(labelled(value)) or any(_unlabelled(value))
+
+
+def credentials_in_message(message: str) -> Iterator[Span]:
+    """Yield the credentials in a message. Unlike a value, it may have prose and examples."""
+    yield from labelled(_blanked(_PLACEHOLDER, message), is_prose=True)
+    yield from _unlabelled(_blanked(_EXAMPLE, message))
+
+
+_PLACEHOLDER = re.compile(r"<[A-Za-z0-9 _-]{1,40}>|\buser(name)?:pass(word)?@host")
+_EXAMPLE = re.compile(
+    r"""
+      \b (?i: [\da-f]{8} (-[\da-f]{4}){4} [\da-f]{8} ) \b        # a UUID
+    | \b (?i: ([\da-f]{0,4}:){3,7} [\da-f]{1,4} ) \b             # a network address
+    | \b application/vnd\. [a-z.+-]+                             # a media type
+    | (?<![^\s"'`(]) (?=[A-Za-z]{0,14}[a-z]{5}) [A-Za-z]{16,19} (?=["'`).,;:!?]*+(\s|\Z))  # a word
+    """,
+    re.VERBOSE,
+)
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    """Return `text` with dots in place of each match, so that the rest keeps its position."""
+    return pattern.sub(lambda match: "." * len(match[0]), text)
+
+
+# Labelled credentials.
+
+_SETTING = re.compile(
+    r"""
+    (?<![\w-]) (?P<name> [\w-]++ ) \]?
+    (?P<sign> \\?["']? [ ]? (?: =[=>]? | : ) [ ]* )
+    (?= (?P<value> \\?"[^"]{0,500}" | '[^']{0,500}' | [^\s=]\S{0,500} ) )
+    """,
+    re.VERBOSE,
+)
+_END_OF_SETTING = re.compile(r"[&;,#]")
+_PASSWORD_SYMBOL = re.compile(r"\w[!$^@]")
+# The credential in `Bearer x`, or in `Basic x` unless that is prose, such as "basic plan".
+_AFTER_SCHEME = re.compile(
+    r"""
+    \b (?: (?i:bearer) | (?i:basic|token) (?![ ]++(?:[A-Z]?[a-z]+|[A-Z]+|\d+)\b) )
+    [ ]++ ( \w [\w.~+/-]* )
+    """,
+    re.VERBOSE,
+)
+_VERSION = r"(?: v?\d+ (?:\.\d+){0,2} | ref | tag | version | latest | sha256 ) (?!\.?\w)"
+_CONNECTION_STRING = re.compile(
+    rf"""
+    (?<![^\s"'`(\[<,=])
+    (?: [\w+.:-]{{0,40}}? :// [^\s:/@]*+ : (?!\d+(?:[/\s]|\Z)) (?P<password> [^@]{{1,500}}+ ) @
+      | [\w+.:-]{{0,40}}? :// (?P<key> [^\s/@]{{1,500}}+ ) @
+      # `user:password@host` and `user/password@host`, but not `owner/package@v2`
+      | (?!mailto:) (?: [\w.+%\\/-]{{0,100}}+ : | [\w.:-]{{1,100}}+ / ) (?!/)
+        (?P<bare_password> [^\s@]{{1,500}}+ ) (?<!/) @ (?! {_VERSION} )
+      | (?i: server | host | data[ ]source | driver | endpoint ) = [^;]{{1,200}}+ ; [\w ]{{1,40}}+ =
+    ) \S*
+    """,
+    re.VERBOSE,
+)
+_PUNCTUATION = "\"'`()[]<>.,;:!?"
+
+
+def labelled(text: str, *, is_prose: bool = False) -> Iterator[Span]:
+    """Yield each labelled credential. A connection string's password is also yielded alone.
+
+    In prose, "a Bearer token" and "Invalid token: too old" hold none.
+    """
+    for match in _AFTER_SCHEME.finditer(text):
+        if not is_prose or noise(match[1]):
+            yield match.span(1)
+    if "=" in text or ":" in text:
+        for match in _SETTING.finditer(text):
+            if not (is_prose and match["sign"].strip() == ":"):
+                yield from _credential_in_setting(match)
+    if "@" in text or ";" in text:
+        for match in _CONNECTION_STRING.finditer(text):
+            yield _without_punctuation(match)
+            yield from (match.span(name) for name, part in match.groupdict().items() if part)
+
+
+def _credential_in_setting(setting: re.Match[str]) -> Iterator[Span]:
+    """Yield the value of `name=value` if the name is secret, or the value is no word or number."""
+    name, rest, start = setting["name"], setting["value"], setting.start("value")
+    if not rest.strip(_PUNCTUATION + "{}"):
+        return
+    value = rest if rest[0] in "\"'" else _END_OF_SETTING.split(rest, 1)[0]
+    is_api_key = name == "key" and setting.string.endswith(("?", "&"), 0, setting.start())
+    is_tag = setting["sign"] == ":"  # as in `python:3.12-slim`
+    if is_api_key or is_secret_name(name):
+        yield start, start + len(rest)  # a password may have `&` or `;` in it
+        yield start, start + len(value)
+    elif not is_tag and not _is_word_or_number(value):
+        yield start, start + len(value)
+
+
+def _is_word_or_number(value: str) -> bool:
+    return is_ordinary(_blanked(_NOTATION, value)) and not _PASSWORD_SYMBOL.search(value)
+
+
+# Long numbers and random tokens.
+
+_YEAR, _DAY = r"(?:19|20)\d\d", r"[0-3]?\d"
+_DATE = rf"{_YEAR}[-/.]{_DAY}[-/.]\d\d? | {_DAY}[-/.]{_DAY}[-/.]{_YEAR} | {_YEAR}[01]\d[0-3]\d(?=T)"
+_TIME = r"[0-2]\d [-:.]? \d\d (?: [-:.]? \d\d (?:[.,]\d{1,9})? )? Z?"
+_LIMITS = "|".join(str(2**bits - less) for bits in (53, 63, 64) for less in (0, 1))
+# These have many digits or symbols, but in an order that chance does not give.
+_NOTATION = re.compile(
+    rf"""
+      (?<![^\W_]) (?<!\d[.-]) (?:{_DATE}) (?:[Tt_ ]{_TIME})? (?![^\W_])
+    | \b P (?:\d{{1,3}}[YMWD]){{1,4}} T (?:\d{{1,3}}[HMS]){{1,3}} \b                # a duration
+    | (?<![\w.]) \d{{1,3}}\.\d++ (?!\w|[./-]\d)                                     # a fraction
+    | (?<![\w.]) (?: [1-9]\d?0{{6,}}+ (?:\.0++)? | 9{{7,}}+ | {_LIMITS} ) (?!\w)    # a limit
+    | \[ \^? (?: a-[fz] | A-[FZ] | [01]-9 | [-_.+ ] )++ \] | \{{ \d++ ,? \d*+ \}}   # in a pattern
+    | (?: %[A-Za-z] [-/.:T]? ){{3,}} | %20                                # in strftime or a URL
+    """,
+    re.VERBOSE,
+)
+_NUMBER = re.compile(
+    r"""
+    (?<!\d)
+    (?: \d\.\d{12,}+e\+\d++                         # a card number that became a float
+      | \d{4,}+ (?: [\W_]{1,3} \d{4,}+ ){2,}+ (?: [ .-] \d++ )*+
+      | \d++ (?: ([ ./_-]) \d++ (?: \1 \d++ )*+ )?
+    )
+    """,
+    re.VERBOSE,
+)
+_LONG_RUN = re.compile(r"[!-~]{16,}")  # as long as the shortest token
+_NAME = re.compile(r"[a-z_]{3,12}=(?=\w)")  # in front of a token, and no part of it
+
+
+def _unlabelled(text: str) -> Iterator[Span]:
+    text = _blanked(_NOTATION, text)
+    yield from (match.span() for match in _NUMBER.finditer(text) if _is_long_number(match[0]))
+    for match in _LONG_RUN.finditer(text):
+        if is_random(match[0]):
+            start, end = _without_punctuation(match)
+            name = _NAME.match(text, start, end)
+            yield name.end() if name else start, end
+
+
+def _is_long_number(number: str) -> bool:
+    digits = sum(map(str.isdigit, number))
+    # The cards with 14 digits start with 3. Any other 14 may be a date and a time.
+    return digits >= 15 or (digits == 14 and number[0] == "3")
+
+
+def _without_punctuation(match: re.Match[str]) -> Span:
+    word = match[0].strip(_PUNCTUATION)
+    start = match.start() + match[0].index(word)
+    return start, start + len(word)

@@ -1,0 +1,1 @@
+"""Turning the nested messages of DRF, Django's forms and marshmallow into violations."""

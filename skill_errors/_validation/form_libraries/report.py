@@ -1,0 +1,147 @@
+"""The walk through a form library's messages, beside its fields and the caller's document."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.listing import Listing
+from skill_errors._core.redaction.names import SECRET_LOCATIONS, is_secret_name
+from skill_errors._core.texts import Fixed
+from skill_errors._validation.paths import ABSENT, Path
+from skill_errors._validation.phrases import MISSING_MESSAGE
+from skill_errors._validation.refusals import invalid
+
+from .library import Key, Library
+
+_SCALARS = (str, int, float)
+
+
+def list_errors(
+    library: Library, field: Any, document: Any, errors: Any, location: str | None = None
+) -> SkillValidationError:
+    """Return the error with a violation for each message in `errors`.
+
+    Args:
+        library: The library that `field` and `errors` come from.
+        field: The serializer, form or schema that checked the document.
+        document: What it was given.
+        errors: A message, or dicts and lists that lead to messages.
+        location: Where the document's members came from, unless that is the body.
+    """
+    listing = Listing(document, _passwords(library, field, document))
+    if location in SECRET_LOCATIONS:
+        listing.include(secrets=document.values() if isinstance(document, Mapping) else ())
+    _Walk(library, listing, location).visit(errors, _Place(field, document))
+    return invalid(listing)
+
+
+@dataclass(slots=True)
+class _Place:
+    """A position in the fields and the document at once."""
+
+    field: Any
+    value: Any
+    path: Path = ()
+    is_secret: bool = False
+    is_unknown: bool = False  # no field takes this member
+
+
+class _Walk:
+    def __init__(self, library: Library, listing: Listing, location: str | None) -> None:
+        self._library = library
+        self._listing = listing
+        self._location = location
+        # The items of a list share their fields, and mostly their faults, so we remember both.
+        self._children: dict[tuple[int, Any], tuple[Any, bool, bool]] = {}
+        self._texts: dict[tuple[int, str], tuple[str, str]] = {}
+
+    def visit(self, errors: Any, place: _Place) -> None:
+        """List the errors at and below `place`."""
+        if self._listing.is_full:
+            self._listing.leave_out(_count(errors))
+        elif isinstance(errors, dict):
+            for key, inner in self._library.members(place.field, errors):
+                self._visit_member(key, inner, place)
+        elif isinstance(errors, list):
+            for index, inner in enumerate(errors):
+                if self._library.lists_hold_items and not isinstance(inner, str):
+                    self._visit_member(index, inner, place)
+                else:
+                    self.visit(inner, place)
+        else:
+            self._add(errors, place)
+
+    def _visit_member(self, key: Any, errors: Any, parent: _Place) -> None:
+        path = (*parent.path, key)
+        if key in self._library.whole:
+            self.visit(errors, parent)
+        elif type(errors) is Key:
+            self.visit(errors.errors, replace(parent, field=errors.field, value=key, path=path))
+        else:
+            field, is_secret, is_unknown = self._child(parent.field, key)
+            is_secret = is_secret or parent.is_secret
+            if isinstance(parent.value, _SCALARS):
+                # The library made a container of this, which the caller's document lacks.
+                place = replace(parent, field=field, is_secret=is_secret)
+            else:
+                value = _member(parent.value, key)
+                place = _Place(field, value, path, is_secret, is_unknown or parent.is_unknown)
+            self.visit(errors, place)
+
+    def _child(self, field: Any, key: Any) -> tuple[Any, bool, bool]:
+        """Return a member's field, whether the member is secret, and whether it is unknown."""
+        if (id(field), key) not in self._children:
+            child = self._library.child(field, key)
+            is_secret = self._library.is_password(child) or is_secret_name(key)
+            is_unknown = child is None and (hasattr(field, "fields") or hasattr(field, "nested"))
+            self._children[id(field), key] = child, is_secret, is_unknown
+        return self._children[id(field), key]
+
+    def _add(self, given: Any, place: _Place) -> None:
+        known = id(place.field), str(given)
+        if known not in self._texts:
+            expected, message = self._library.texts(place.field, given)
+            self._texts[known] = Fixed(expected), message
+        expected, message = self._texts[known]
+        actual = None if message is MISSING_MESSAGE or place.value is ABSENT else place.value
+        path = place.path[:1] if self._location else place.path  # a parameter is named whole
+        if self._library.rename:
+            path = self._library.rename(path)
+        self._listing.add(
+            path, expected, actual, message, self._location, place.is_secret, place.is_unknown
+        )
+
+
+def _member(container: Any, key: Any) -> Any:
+    try:
+        return container[key]
+    except (LookupError, TypeError):
+        return ABSENT
+
+
+def _count(errors: Any) -> int:
+    if isinstance(errors, dict | list):
+        return sum(map(_count, errors.values() if isinstance(errors, dict) else errors))
+    return _count(errors.errors) if type(errors) is Key else 1
+
+
+def _passwords(library: Library, field: Any, document: Any) -> Iterator[Any]:
+    """Yield the values that only their fields show to be secret."""
+    work = [(field, [document])]
+    while work:
+        field, values = work.pop()
+        if library.is_password(field):
+            yield from values
+            continue
+        # Each field is looked up once for all the values that it checks, as there may be many.
+        by_key: dict[Any, list[Any]] = defaultdict(list)
+        for value in values:
+            if isinstance(value, list) and not hasattr(field, "tuple_fields"):
+                by_key[0] += value
+            elif type(value) not in _SCALARS and isinstance(value, Mapping | list | tuple):
+                for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+                    by_key[key].append(item)
+        children = ((library.child(field, key), members) for key, members in by_key.items())
+        work += [(child, members) for child, members in children if child is not None]

@@ -1,0 +1,155 @@
+"""Following an error's `loc` to a place in the caller's document.
+
+`loc` mixes keys with union labels and markers, and a key may look like either. Walking the shape
+beside the document tells them apart.
+"""
+
+from typing import Any, NamedTuple
+
+from skill_errors._core.pointers import escape
+from skill_errors._core.redaction.names import is_secret_name
+from skill_errors._core.texts import MAX_TEXT
+from skill_errors._validation.paths import ABSENT, CONTAINERS, OBJECTS, Path, holds, value_at
+from skill_errors._validation.phrases import ARRAY, OBJECT
+
+from .error_types import MISSING, Error
+from .shape import Member, Shape
+
+_UNKNOWN = Shape()
+
+
+class Branch(NamedTuple):
+    """The branch of a union that an error lies in."""
+
+    union: Shape
+    loc: Path  # the part of the error's `loc` that leads to the union, and then the branch's label
+    depth: int  # of the union's place in the document
+    shape: Shape
+    value: Any
+
+
+class Place:
+    """A position in the schema and the document at once."""
+
+    def __init__(self, shape: Shape, value: Any, secret: bool) -> None:
+        self.shape = shape
+        self.value = value
+        self.path: Path = ()
+        self.secret = secret
+        self.branches: list[Branch] = []
+        self.may_merge = False  # other errors may be about this same place
+        self.is_ambiguous = False  # another part of the schema may describe this place too
+        self.is_key = False
+        self.short = False  # the document ends before `loc` does, so this is an ancestor
+        self._length = 0  # of the pointer
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether a name or a type on the way here marks a secret."""
+        return self.secret or self.shape.secret
+
+    def follow(self, whole: Path, error: Error) -> None:
+        """Go as far along an error's `loc` as the document allows."""
+        loc, missing = whole, error["type"] in MISSING
+        while loc and not self.short:
+            shape = self.shape
+            self.secret = self.is_secret
+            if shape.options:
+                self.shape, self.is_ambiguous = _taking(shape.options, loc), True
+            elif shape.branches:
+                self.shape, loc = _taking(_labelled(shape, loc[0]), loc[1:]), loc[1:]
+                start = whole[: len(whole) - len(loc)]
+                self.branches.append(Branch(shape, start, len(self.path), self.shape, self.value))
+                self.may_merge = self.is_ambiguous = True
+            elif member := _member(shape, loc):
+                self.is_ambiguous |= len(shape.members[loc[0]]) > 1
+                loc = loc[len(member.loc) :]
+                self.enter(member.paths, member.shape, missing and not loc)
+                self.secret = self.secret or member.secret
+            elif shape.keys and not missing and self._blames_key(loc, error):
+                self.enter([loc[:1]], shape.keys, False)
+                self.value, self.is_key = loc[0], True
+                self.may_merge |= len(loc) > 2  # the key's type is a union
+                return
+            elif shape.rest or shape.members:
+                self.enter([loc[:1]], shape.rest or _UNKNOWN, missing and len(loc) == 1)
+                loc = loc[1:]
+            elif (path := guess_path(self.value, loc, error)) is not None:
+                self.enter([path], _UNKNOWN, missing)
+                return
+            else:
+                self._stop(shape)
+
+    def enter(self, paths: list[Path], shape: Shape, may_be_absent: bool) -> None:
+        """Step to a member, by the first of its paths that the document has."""
+        path = paths[0]
+        if len(paths) > 1:
+            present = [path for path in paths if value_at(self.value, path) is not ABSENT]
+            path = (present or [path for path in paths if holds(self.value, path[0])] or paths)[0]
+        for index, step in enumerate(path, 1):
+            if not holds(self.value, step):
+                self._stop(Shape(ARRAY if isinstance(step, int) else OBJECT))
+                return
+            child = value_at(self.value, (step,))
+            if isinstance(step, int) and step < 0 and not isinstance(self.value, OBJECTS):
+                step = max(step + len(self.value), 0) if child is not ABSENT else len(self.value)
+            self._length += len(escape(str(step)[:MAX_TEXT]))
+            if self._length > MAX_TEXT or (child is ABSENT and not may_be_absent):
+                self._stop(self.shape)
+                return
+            self.value, self.path = child, (*self.path, step)
+            self.secret = self.secret or is_secret_name(step)
+            if child is ABSENT and index < len(path):
+                self.shape = Shape(ARRAY if isinstance(path[index], int) else OBJECT)
+                return
+        self.shape = shape
+
+    def _stop(self, shape: Shape) -> None:
+        # What lies beneath is unknown now, so a scalar here may be some field's secret.
+        if (self.shape.inner or self.shape).has_secrets and not isinstance(self.value, CONTAINERS):
+            self.secret = True
+        self.shape, self.short, self.may_merge = shape, True, True
+
+    def _blames_key(self, loc: Path, error: Error) -> bool:
+        """Return whether `loc` has pydantic's "[key]" marker, and not a key of that name."""
+        is_real = value_at(self.value, loc[:2]) is not ABSENT
+        return loc[1:2] == ("[key]",) and (not is_real or str(error.get("input")) == str(loc[0]))
+
+
+def guess_path(value: Any, loc: Path, error: Error) -> Path | None:
+    """Return `loc` less the steps that `value` lacks, or None unless that leads to the input."""
+    missing, path = loc[-1:] if error["type"] in MISSING else (), []
+    for step in loc[: len(loc) - len(missing)]:
+        if (child := value_at(value, (step,))) is not ABSENT:
+            value = child
+            path.append(step)
+    found = error.get("input", value)
+    is_right = (missing and len(path) == len(loc) - 1) or value is found or value == found
+    return (*path, *missing) if is_right else None
+
+
+def _member(shape: Shape, loc: Path) -> Member | None:
+    """Return the member that `loc` starts with. Aliases may share their first steps."""
+    members = [m for m in shape.members.get(loc[0], ()) if loc[: len(m.loc)] == m.loc]
+    if len(members) > 1:
+        members.sort(key=lambda m: (not _takes(m.shape, loc[len(m.loc) :]), -len(m.loc)))
+    return members[0] if members else None
+
+
+def _taking(shapes: list[Shape], loc: Path) -> Shape:
+    """Return the shape in which `loc` makes the most sense."""
+    if len(shapes) == 1 or not loc:
+        return shapes[0]
+    return max(shapes, key=lambda shape: (loc[0] in shape.members, _takes(shape, loc)))
+
+
+def _takes(shape: Shape, loc: Path) -> bool:
+    if not loc or loc[0] in shape.members or shape.alternatives:
+        return True
+    return shape.rest is not None and shape.is_array == isinstance(loc[0], int)
+
+
+def _labelled(union: Shape, label: object) -> list[Shape]:
+    """Return the branches that go by `label`. In a recursive schema, pydantic may shorten one."""
+    named = [s for name, s in union.branches if label in (name, getattr(name, "value", name))]
+    return named or union.alternatives
