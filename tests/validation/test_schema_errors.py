@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field, SecretStr, TypeAdapter
 
-from inputs_support import INTEGER, descriptor, details, faults
+from inputs_support import INTEGER, PACKAGE, descriptor, details, faults, is_valid
 from support import SECRET, brief
 
 pytest.importorskip("jsonschema_rs")
@@ -395,16 +395,6 @@ def test_a_fault_is_found_anywhere_in_a_long_array(index):
     assert [field for field, *_ in faults("array", schema, value)] == [f"/{index}"]
 
 
-def test_a_large_valid_value_is_not_walked_item_by_item(monkeypatch):
-    from skill_errors._validation.json_schema.checker import Checker
-
-    asked, accepts = [], Checker.accepts
-    monkeypatch.setattr(Checker, "accepts", lambda *given: asked.append(1) or accepts(*given))
-    schema = {"properties": {"ids": {"items": INTEGER, "maxItems": 1}, "n": INTEGER}}
-    assert len(faults("object", schema, {"ids": list(range(50_000)), "n": "a"})) == 2
-    assert len(asked) < 500
-
-
 CLOSED = {"additionalProperties": False}
 
 
@@ -429,3 +419,79 @@ def test_an_unknown_member_is_described_even_if_it_is_not_valid_unicode():
     assert faults("object", CLOSED, {"a": "b\ud83d"}) == [
         ("/a", "no such field", "string of 2 characters")
     ]
+
+
+OPTIONS = [f"option {n}" for n in range(250)]
+
+
+@pytest.fixture
+def questions(monkeypatch):
+    """Get an item for each time that jsonschema-rs is asked about a value."""
+    from skill_errors._validation.json_schema.checker import Checker
+
+    asked, accepts = [], Checker.accepts
+    monkeypatch.setattr(Checker, "accepts", lambda *given: asked.append(1) or accepts(*given))
+    return asked
+
+
+def test_a_large_valid_value_is_not_walked_item_by_item(questions):
+    schema = {"properties": {"ids": {"items": INTEGER, "maxItems": 1}, "n": INTEGER}}
+    assert len(faults("object", schema, {"ids": list(range(50_000)), "n": "a"})) == 2
+    assert len(questions) < 500
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf"])
+@pytest.mark.parametrize(
+    "branches",
+    [
+        [{"const": option, "title": option.title()} for option in OPTIONS],
+        [{"type": "string", "enum": [option]} for option in OPTIONS],
+    ],
+    ids=["const", "enum"],
+)
+def test_a_union_of_choices_is_checked_as_one_enum(keyword, branches, questions):
+    wrong = [f"other {n}" for n in range(2000)]
+    found = details(descriptor("array", {"items": {keyword: branches}}), {"x": wrong})
+    assert len(questions) < 4 * len(wrong)
+    assert found == details(descriptor("array", {"items": {"enum": OPTIONS}}), {"x": wrong})
+
+
+def test_a_wrong_tag_is_not_tried_on_each_branch(questions):
+    wrong = [{"k": f"other {n}"} for n in range(1000)]
+    assert len(faults("array", {"items": tagged(*OPTIONS)}, wrong)) > 100
+    assert len(questions) < 4 * len(wrong)
+
+
+def test_a_long_list_of_choices_does_not_hide_another_branch():
+    branches = [*({"const": option} for option in OPTIONS), {"type": "null"}]
+    ((_, expected, _),) = faults("string", {"oneOf": branches}, "a")
+    assert expected.startswith("null or one of: option 0, option 1")
+
+
+@pytest.mark.parametrize(
+    ("branches", "good", "bad"),
+    [
+        ([{"enum": [1, 2]}, {"const": 1.0}], 2, 1),
+        ([{"const": 1}, {"const": True}], True, 2),
+        ([{"const": 1}, {"const": "a"}, INTEGER], 2, 1),
+        ([{"const": 1, "type": "string"}, {"const": 2}], 2, 1),
+        ([{"const": 1, "minimum": 2}, {"const": 2}], 2, 1),
+        ([{"const": 1, "nullable": True}, {"const": 2}], None, 3),
+        ([{"const": [1]}, {"const": {"a": 1}}], [1], [2]),
+    ],
+)
+def test_choices_in_a_union_keep_their_meaning(branches, good, bad):
+    assert is_valid("array", {"items": {"oneOf": branches}}, [good])
+    assert not is_valid("array", {"items": {"oneOf": branches}}, [bad])
+
+
+def test_a_secret_choice_in_a_union_stays_secret():
+    schema = {"anyOf": [{"const": "a", "writeOnly": True}, {"const": "b"}, {"const": "c"}]}
+    assert faults("string", schema, "d") == [("", "one of: a, b, c", "[redacted]")]
+
+
+def test_failures_in_the_branches_of_a_union_are_limited_too(monkeypatch):
+    monkeypatch.setattr(f"{PACKAGE}.search.MAX_EXPLAINED", 100)
+    schema = {"items": {"anyOf": [{"minimum": n} for n in range(10)]}}
+    assert len(faults("array", schema, [-1] * 9)) == 9
+    assert faults("array", schema, [-1] * 11) == [("/inputs", "valid document", "object")]

@@ -46,7 +46,7 @@ class Checker:
         Args:
             node: The subschema.
             value: Parsed JSON.
-            part: One of its assertions, or "items". A part that it lacks accepts anything.
+            part: One of its assertions, or another name from `_parts`.
 
         Raises:
             SkillValidationError: The budget is spent, so there is no verdict.
@@ -72,6 +72,10 @@ def _parts(node: Node, backtracking: Container[str]) -> Iterator[tuple[str, dict
         yield assertion, {keyword: schema[keyword] for keyword in group if keyword in schema}
     if "items" in schema:  # this lets a long array be checked in slices
         yield "items", {"items": schema["items"]}
+    for keyword in schema.keys() & UNIONS:
+        yield f"any branch of {keyword}", {"anyOf": schema[keyword]}
+    if "oneOf" in schema:
+        yield "oneOf", {"oneOf": schema["oneOf"]}
 
 
 def _reference(node: Node, keyword: str, *_: object) -> dict[str, Any]:

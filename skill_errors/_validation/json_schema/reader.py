@@ -12,6 +12,7 @@ from urllib.parse import unquote, urljoin
 
 from skill_errors._core.pointers import steps
 
+from .choices import join_choices
 from .dialects import NOT_JSON, read_keywords
 from .nesting import MAX_DEPTH, is_too_deep
 from .node import SAME_VALUE, UNEVALUATED, Node, map_subschemas
@@ -36,6 +37,7 @@ def read_schema(schema: dict[str, Any]) -> Graph:
     root = reader.read("", [], _json_copy(schema))
     reader.link_references()
     nodes = list(reader.nodes.values())
+    nodes += [joined for node in nodes for joined in join_choices(node)]
     return Graph(root, nodes, _size(nodes))
 
 

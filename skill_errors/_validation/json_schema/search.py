@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
+from skill_errors._core.errors import SkillValidationError
 from skill_errors._validation.paths import Path
 from skill_errors._validation.refusals import MAX_FETCHED, refused_whole
 
@@ -14,6 +15,9 @@ from .nesting import CONTAINERS
 from .node import UNIONS, Node
 from .parameters import Parameters
 from .wording import Texts
+
+# One fault may stand for a failure in each branch of a union, so those have a limit of their own.
+MAX_EXPLAINED = 10 * MAX_FETCHED
 
 _SLICE = 200  # items of an array that are checked at once
 _SURROGATE = re.compile("[\ud800-\udfff]")  # jsonschema-rs fails any check that reads one
@@ -90,6 +94,8 @@ class _Search:
         self._found += 1
         if (node, path, self._in_key) not in self._explained:
             self._explained.add((node, path, self._in_key))
+            if len(self._explained) > MAX_EXPLAINED:
+                raise _too_many()
             self.explain(node, value, path, secret)
 
     def _add(self, path: Path, value: Any, secret: bool, texts: Texts) -> None:
@@ -101,8 +107,7 @@ class _Search:
             self.faults[key] = Fault(path, value, secret, {})
         self.faults[key].texts[texts.expected] = texts
         if len(self.faults) > MAX_FETCHED:
-            message = f"The inputs have too many errors to list: over {MAX_FETCHED}"
-            raise refused_whole("valid document", {}, message, root=ROOT)
+            raise _too_many()
 
     # Arrays and objects.
 
@@ -163,10 +168,9 @@ class _Search:
             if is_sole or not self._accepts(inner, value):
                 self._explain_once(inner, value, path, secret)
         for keyword in filter(node.keywords.get, UNIONS):
-            passed = sum(self._accepts(branch, value) for branch in node.keywords[keyword])
-            if not passed:
+            if not self._accepts(node, value, f"any branch of {keyword}"):
                 self._union(tuple(node.keywords[keyword]), value, path, secret)
-            elif passed > 1 and keyword == "oneOf":
+            elif keyword == "oneOf" and not self._accepts(node, value, keyword):
                 self._add(path, value, secret, self._once(wording.for_keyword, node, keyword))
 
     def _union(self, branches: unions.Branches, value: Any, path: Path, secret: bool) -> None:
@@ -196,6 +200,11 @@ class _Search:
             if len(branches) <= 1:
                 break
         return branches
+
+
+def _too_many() -> SkillValidationError:
+    message = f"The inputs have too many errors to list: over {MAX_FETCHED}"
+    return refused_whole("valid document", {}, message, root=ROOT)
 
 
 def _required(node: Node, value: dict[Any, Any]) -> list[str]:
