@@ -112,6 +112,7 @@ def test_a_pattern_means_the_same_in_both_engines(prefix, pattern, good, bad):
         pytest.param("(a{1000})(?i){1000}", id="flags before a count"),
         pytest.param("(?x)(a{1 000}){1 000}", id="verbose counts"),
         pytest.param("(" * 5000 + ")" * 5000, id="deep groups"),
+        pytest.param("(){20000}", id="many groups"),
         pytest.param("a" * 200_001, id="long"),
         pytest.param("(?R)", id="recursion"),
         pytest.param("a{e<=1}", id="fuzzy matching"),

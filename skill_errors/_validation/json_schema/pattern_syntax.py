@@ -48,6 +48,9 @@ _SETS = {
 # Its `$` also matches before a last newline. Here `^` lets a line end only under the flag `m`.
 _END = r"(?=\Z|\n^)"
 
+# What a group adds to a pattern's size. A run of empty ones takes quadratic time to compile.
+_GROUP_SIZE = 30
+
 
 def translate(pattern: str) -> str:
     """Return the pattern that means the same to `regex`."""
@@ -69,6 +72,7 @@ def unrolled_size(pattern: str, limit: int) -> int:
         match part.lastgroup:
             case "open":
                 group_starts.append(size - length)
+                size += _GROUP_SIZE
             case "close" if group_starts:
                 last_size = size - group_starts.pop()
             case "repeat":

@@ -14,7 +14,7 @@ from .pattern_syntax import translate, unrolled_size
 MAX_PATTERNS = 200
 MAX_COMPILE_SECONDS = 2.0
 MAX_LINEAR_LENGTH = 1000  # jsonschema-rs compiles a pattern in quadratic time
-MAX_UNROLLED_SIZE = 200_000  # of all that backtrack; each character takes up to 300 bytes
+MAX_UNROLLED_SIZE = 200_000  # of all that backtrack; each character takes about 400 bytes
 
 
 class Patterns:
