@@ -68,6 +68,8 @@ def _check_only(value: object, check: ValidatorFunctionWrapHandler) -> object:
 _T = TypeVar("_T")
 # An optional member may be left out, but not be null.
 _Optional: TypeAlias = Annotated[_T | None, GetPydanticSchema(_without_null), SerializeAsAny()]
+# pydantic keeps an error for each fault of each item, so a list of any length could fill memory.
+_List: TypeAlias = Annotated[list[_T], Field(max_length=10_000)]
 _Uri = Annotated[str, _format("string (URI format)", "Invalid URI", _is_uri)]
 _SemVer = Annotated[str, _format("string (SemVer format)", "Invalid version", _SEMVER.fullmatch)]
 _Version = Annotated[str, _format(VERSION_PHRASE, VERSION_MESSAGE, VERSION.fullmatch)]
@@ -160,7 +162,7 @@ class CustomAuth(_Model):
     """A way of authenticating that is the provider's own."""
 
     instructions: str
-    parameters: list[Parameter]
+    parameters: _List[Parameter]
 
 
 def _needed_for(auth_type: str) -> WrapValidator:
@@ -200,11 +202,11 @@ class Descriptor(_Model):
     description: str
     provider: Provider
     endpoint: Endpoint
-    inputs: list[Parameter]
+    inputs: _List[Parameter]
     output: Output
     auth: Auth
     access: Literal["public", "restricted", "private"]
-    tags: _Optional[list[str]] = None
+    tags: _Optional[_List[str]] = None
     documentation_url: _Optional[str] = None
     created_at: _Optional[_Moment] = None
     updated_at: _Optional[_Moment] = None

@@ -9,7 +9,7 @@ from skill_errors import (
     check_version,
     validate_descriptor,
 )
-from support import ENVELOPES, brief
+from support import ENVELOPES, brief, resolve
 
 
 def refusal(document):
@@ -94,6 +94,14 @@ def test_over_a_mebibyte_is_refused(descriptor, form):
     assert brief(error.details["violations"]) == [("", "document of at most 1 MiB", None)]
 
 
+@pytest.mark.parametrize("field", ["/inputs", "/tags", "/auth/custom/parameters"])
+def test_a_very_long_list_is_one_violation(descriptor, field):
+    descriptor["auth"] = {"type": "custom", "custom": {"instructions": "", "parameters": []}}
+    resolve(descriptor, field).extend([{}] * 100_000)
+    violations = refusal(descriptor).details["violations"]
+    assert brief(violations) == [(field, "length of at most 10000", "array")]
+
+
 def test_check_version():
     assert check_version("1.0") is check_version("1.9.3", supported="1.x.x") is None
     with pytest.raises(VersionIncompatibleError, match=r"consumer version 2\.x$"):
@@ -126,7 +134,7 @@ def test_a_dump_may_leave_members_out(descriptor):
 
 @pytest.mark.parametrize(
     "document",
-    [b"{", b"\xff", b" " * (2**20 + 1), {"tags": [1] * 50_001}],
+    [b"{", b"\xff", b" " * (2**20 + 1), dict.fromkeys(map(str, range(50_001)))],
     ids=["not JSON", "not text", "too large", "too many errors"],
 )
 def test_every_refusal_says_that_it_is_of_a_descriptor(document):
