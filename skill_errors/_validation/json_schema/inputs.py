@@ -18,6 +18,9 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
     It needs the extra `inputs`. Nothing that a schema refers to is ever fetched.
 
+    An input that the descriptor does not name is kept, unless it spells a parameter that was not
+    sent in another letter case or with other separators, as `dryRun` does `dry_run`.
+
     Keywords beside a `$ref` always apply, even in draft-07. In patterns, `\\w` and `\\d` are ASCII.
     A key of `patternProperties` may have no look-around or back-reference.
 
@@ -38,7 +41,7 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
         ImportError: The extra is not installed.
     """
     compiled = _compiled.get(id(descriptor))
-    if compiled is None or compiled.has_changed(descriptor):
+    if not compiled or compiled.models != descriptor.inputs or compiled.fields != compiled.copies:
         compiled = _compile(descriptor)
     parameters = compiled.parameters
     if not parameters.checker.needs_budget:
@@ -48,15 +51,17 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
 
 def _check(parameters: "Parameters", inputs: Any) -> dict[str, Any]:
-    if not parameters.checker.accepts(parameters.root, inputs):
-        from .violations import refusal
-
-        raise refusal(parameters, inputs)
-    sent: dict[str, Any] = {**inputs}
+    meets_schemas = parameters.checker.accepts(parameters.root, inputs)
+    sent = {**inputs} if isinstance(inputs, dict) else {}
     if None in sent.values():
         for name, value in inputs.items():
             if value is None and parameters.null_means_not_sent(name):
                 del sent[name]
+    misspelled = parameters.spellings.misspelled(sent)
+    if misspelled or not meets_schemas:
+        from .violations import refusal
+
+        raise refusal(parameters, inputs, misspelled, meets_schemas)
     for name in parameters.defaults:
         if name not in sent:
             sent[name] = deepcopy(parameters.defaults[name])
@@ -70,13 +75,10 @@ class _Compiled:
         from .parameters import Parameters  # it loads the libraries of the extra
 
         self.parameters = Parameters(descriptor.inputs)
-        self._models = list(descriptor.inputs)
+        self.models = list(descriptor.inputs)
         # The dicts in which the models keep their fields compare far quicker than the models.
-        self._fields = [vars(model) for model in self._models]
-        self._fields_before = deepcopy(self._fields)
-
-    def has_changed(self, descriptor: "Descriptor") -> bool:
-        return descriptor.inputs != self._models or self._fields != self._fields_before
+        self.fields = [vars(model) for model in self.models]
+        self.copies = deepcopy(self.fields)
 
 
 def _compile(descriptor: "Descriptor") -> _Compiled:

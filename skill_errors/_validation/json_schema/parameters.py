@@ -7,6 +7,7 @@ from skill_errors._core.descriptor import Parameter
 
 from .budget import Budget, check_depth
 from .checker import Checker
+from .misspellings import Spellings
 from .node import Node
 from .patterns import Patterns
 from .reader import Graph, read_schema
@@ -37,6 +38,7 @@ class Parameters:
         self.checker = Checker([*nodes, *self.name_patterns.values()], patterns.backtracking)
 
         self.defaults = {p.name: p.default for p in parameters if "default" in p.model_fields_set}
+        self.spellings = Spellings(members)
         self._members = members
         # A branch of a union may blame a value that another branch knows to be a secret.
         self.secret_names = {name for node in nodes for name in _secret_members(node)}

@@ -79,6 +79,12 @@ def for_key(texts: Texts) -> Texts:
     return _expecting(f"key: {texts.expected}", texts.message)
 
 
+def for_misspelling(parameters: list[str]) -> Texts:
+    """Return the texts for an input whose name is a misspelling of one of these."""
+    names = " or ".join(parameters)
+    return _expecting(f"key: {names}", f"No parameter has this name. Rename it to {names}")
+
+
 def for_any_of(*branches: Texts) -> Texts:
     """Return the texts for a value that several branches of a union refuse at one place."""
     expected = either(texts.expected for texts in branches)
