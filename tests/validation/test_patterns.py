@@ -87,7 +87,6 @@ def test_classes_are_ascii_beside_a_look_ahead(escape, form):
         (r"^a$", "a", "a\n"),
         (r"^[$]\$$", "$$", "$"),
         (r"(?m)^a$", "b\na\n", "ab\n"),
-        (r"(?s)^.$", "\n", "ab"),
         (r"(?i)^ß$", "ẞ", "ss"),
         (r"^\w\d\p{L}$", "a1é", "é1é"),
         (r"^[\p{Lu}\d]\P{L}$", "É1", "٣1"),
@@ -95,13 +94,29 @@ def test_classes_are_ascii_beside_a_look_ahead(escape, form):
         (r"^[^\S\n]$", "\t", "\n"),
         (r"^[\u{1F600}-\u{1F64F}]\x41\u0042\cJ$", "😁AB\n", "aAB\n"),
         (r"^[[a&&b||c~~]+$", "[&|~a", "]"),
-        (r"^[^]]$", "a", "]"),
         (r"\Aa+?\z", "aa", "a\n"),
     ],
 )
 def test_a_pattern_means_the_same_in_both_engines(prefix, pattern, good, bad):
     assert is_valid("string", {"pattern": prefix + pattern}, good)
     assert not is_valid("string", {"pattern": prefix + pattern}, bad)
+
+
+# In the linear engine, these depend on the version of jsonschema-rs.
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        (r"^.$", "\x85", "\r"),
+        (r"(?s)^.$", "\n", "ab"),
+        (r"a\b", "aé", "ab"),
+        (r"a\B", "ab", "aé"),
+        (r"^[^]a[b]$", "\nab", "ab"),
+        (r"^[]*a$", "a", "]a"),
+    ],
+)
+def test_a_pattern_that_backtracks_follows_ecma_262(pattern, good, bad):
+    assert is_valid("string", {"pattern": "(?!~)" + pattern}, good)
+    assert not is_valid("string", {"pattern": "(?!~)" + pattern}, bad)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ _PARTS = {
     "open": r"\(\?(?:[=!>]|<[=!]|P?<\w+>|[-ims]*:)|\((?![?*])",
     "close": r"\)",
     "repeat": r"[*+?]|\{(?P<least>\d{1,10})(?:,\d{0,10})?\}",
-    "brackets": r"\[(?P<negated>\^?)(?P<members>\]?(?:\\.|[^\]\\])*)\]",
+    "brackets": r"\[(?P<negated>\^?)(?P<members>(?:\\.|[^\]\\])*)\]",
     "reference": r"\\(?P<number>[1-9]\d*)|\\k<(?P<name>\w+)>|\(\?P=(?P<python_name>\w+)\)",
     "special": r"[$^.|]|\\[AbBzZ]",
     "set": _SET,
@@ -45,8 +45,16 @@ _SETS = {
     "w": "0-9A-Z_a-z",
     "s": "\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff",
 }
-# Its `$` also matches before a last newline. Here `^` lets a line end only under the flag `m`.
-_END = r"(?=\Z|\n^)"
+_REPLACEMENTS = {
+    # Its `$` also matches before a last newline. Here `^` lets a line end only under the flag `m`.
+    "$": r"(?=\Z|\n^)",
+    r"\b": r"(?a:\b)",
+    r"\B": r"(?a:\B)",
+    "[]": "(?!)",
+    "[^]": "(?s:.)",
+}
+_DOT = "[^\n\r\u2028\u2029]"  # its own stops only at "\n"
+_DOT_FLAG = re.compile(r"\(\?[im]*s")
 
 # What a group adds to a pattern's size. A run of empty ones takes quadratic time to compile.
 _GROUP_SIZE = 30
@@ -54,7 +62,7 @@ _GROUP_SIZE = 30
 
 def translate(pattern: str) -> str:
     """Return the pattern that means the same to `regex`."""
-    return _SETTINGS + "".join(map(_translated, _split(pattern, _PARTS)))
+    return _SETTINGS + "".join(text for _, text in _translated_parts(pattern))
 
 
 def unrolled_size(pattern: str, limit: int) -> int:
@@ -66,8 +74,8 @@ def unrolled_size(pattern: str, limit: int) -> int:
     size = 0
     last_size = 0  # of the item or group to which a count would apply
     group_starts = []
-    for part in _split(pattern, _PARTS):
-        length = len(_translated(part))
+    for part, text in _translated_parts(pattern):
+        length = len(text)
         size += length
         match part.lastgroup:
             case "open":
@@ -85,6 +93,14 @@ def unrolled_size(pattern: str, limit: int) -> int:
         if size > limit:
             raise ValueError("too large")
     return size
+
+
+def _translated_parts(pattern: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Yield each part of a pattern, with the text that stands for it."""
+    dot = "." if _DOT_FLAG.search(pattern) else _DOT
+    replacements = _REPLACEMENTS | {".": dot}
+    for part in _split(pattern, _PARTS):
+        yield part, replacements.get(part[0]) or _translated(part)
 
 
 def _split(text: str, kinds: dict[str, str]) -> Iterator[re.Match[str]]:
@@ -110,8 +126,6 @@ def _translated(part: re.Match[str]) -> str:
         case "reference":
             group = part["number"] or part["name"] or part["python_name"]
             return rf"(?({group})\g<{group}>)"  # a group that took no part counts as empty
-        case "special" if text == "$":
-            return _END
     return text
 
 
