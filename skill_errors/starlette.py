@@ -19,8 +19,9 @@ def install(app: Starlette, **options: Unpack[Options]) -> None:
 
     Call it at any time before the application starts. Your own exception handlers come first,
     and can hand an error back with `raise exc`. A mounted application needs its own line if it is
-    mounted after start-up, is of another framework, or is kept by a wrapper in a global or in an
-    attribute that is not named `app`, `_app`, `application`, `asgi_app` or `inner`.
+    mounted after start-up, is of another framework, or is kept by a wrapper in a global, in a
+    property, or in an attribute that is not named `app`, `_app`, `application`, `asgi_app` or
+    `inner`.
 
     Args:
         app: The application itself, not middleware around it.
