@@ -50,6 +50,21 @@ def test_a_subclass_may_make_a_validation_error_of_its_own(cls, status):
     assert (response.status_code, "/count" in response.text) == (status, status == 400)
 
 
+def test_the_applications_handler_gets_ninjas_own_validation_error():
+    def text(install):
+        api = ninja_api()
+
+        @api.post("/run")
+        def run(request, count: int):
+            pass
+
+        install(api)
+        api.add_exception_handler(errors.ValidationError, lambda _, exc: HttpResponse(repr(exc)))
+        return django_site([path("", api.urls)]).post().text
+
+    assert text(skill_errors.ninja.install) == text(lambda api: None)
+
+
 def test_a_catch_all_that_is_added_after_our_line_gets_a_group_of_crashes():
     api = failing_api(ExceptionGroup("", [KeyError()]))
     api.add_exception_handler(Exception, mine)

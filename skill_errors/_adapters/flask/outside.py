@@ -51,13 +51,16 @@ def _with_held_streams(wsgi_app: WSGIApplication, answer: Answer) -> WSGIApplica
     @wraps(wsgi_app)
     def call(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         held: list[Any] = []
+        has_returned = False  # a subclass's `wsgi_app` may start its response later
 
         def start_or_hold(*status_and_headers: Any) -> Any:
-            if _IS_STREAM in environ:
-                return held.extend(status_and_headers)
-            return start_response(*status_and_headers)
+            if has_returned or _IS_STREAM not in environ:
+                return start_response(*status_and_headers)
+            held[:] = status_and_headers
+            return None
 
         body = wsgi_app(environ, start_or_hold)
+        has_returned = True
         if not held:
             return body
         return call_guarded(partial(_resume, held, body), environ, start_response, answer)

@@ -54,23 +54,35 @@ def hook(api: NinjaAPI, options: Options) -> None:
 
 
 def _keeping_contexts(api: NinjaAPI) -> Callable[[Any], errors.ValidationError]:
-    """Return the method that makes a validation error, changed to keep what we need."""
+    """Return the method that makes a validation error, changed to keep what our handler needs."""
     make_error = api.validation_error_from_error_contexts
-    if getattr(make_error, "__func__", None) is NinjaAPI.validation_error_from_error_contexts:
-        return partial(RequestError, make_error)
+    stock = NinjaAPI.validation_error_from_error_contexts
+    is_overridden = getattr(make_error, "__func__", None) is not stock
 
-    def make_own_error(contexts: Any) -> errors.ValidationError:
+    def make_request_error(contexts: Any) -> errors.ValidationError:
+        if not _is_ours(_handlers_of(api).get(errors.ValidationError)):
+            return make_error(contexts)
+        if not is_overridden:
+            return RequestError(make_error, contexts)
         error = make_error(contexts)
         if type(error) is not errors.ValidationError:
             return error  # the application may have a handler for its own class
         return RequestError(lambda _: error, contexts)
 
-    return make_own_error
+    return make_request_error
+
+
+def _handlers_of(api: NinjaAPI) -> dict[Any, Any]:
+    return getattr(api, "_exception_handlers", {})
+
+
+def _is_ours(handler: object) -> bool:
+    return isinstance(handler, partial) and handler.func.__module__ == __name__
 
 
 def _add_handlers(api: NinjaAPI, responder: Responder) -> None:
     """Take the place of Ninja's own handlers, and of none that the application wrote."""
-    handlers = dict(getattr(api, "_exception_handlers", ()))
+    handlers = dict(_handlers_of(api))
     if Exception not in handlers:
         warn_of_changed_internals("Django Ninja", "its own errors keep their format")
         return
@@ -84,9 +96,8 @@ def _add_handlers(api: NinjaAPI, responder: Responder) -> None:
         return response
 
     def catch_all() -> Any:
-        latest = api._exception_handlers[Exception]  # the application may have added one since
-        is_ours = getattr(latest, "func", None) is handle
-        return handlers[Exception] if is_ours else latest
+        latest = _handlers_of(api)[Exception]  # the application may have added one since
+        return handlers[Exception] if _is_ours(latest) else latest
 
     ninjas = (Exception, Http404, errors.HttpError, errors.ValidationError)
     for cls in (*ninjas, *responder.known_exceptions):

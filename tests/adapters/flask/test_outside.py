@@ -98,6 +98,17 @@ def test_a_good_stream_is_read_and_closed_as_without_us(make, method):
     assert steps(SkillErrors) == steps(lambda app: None)
 
 
+def test_a_subclass_may_start_its_response_as_its_body_is_read():
+    class Late(flask.Flask):
+        def wsgi_app(self, environ, start_response):
+            yield from super().wsgi_app(environ, start_response)
+
+    app = Late(__name__)
+    app.add_url_rule("/", "view", lambda: iter("ab"))
+    SkillErrors(app)
+    assert app.test_client().get("/").text == "ab"
+
+
 def test_a_file_is_left_for_the_server_to_read(make):
     file = io.BytesIO(b"text")
     app = make(lambda: flask.send_file(file, mimetype="text/plain"))
