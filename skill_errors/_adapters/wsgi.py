@@ -26,8 +26,8 @@ def path_of(environ: WSGIEnvironment) -> str:
     return str(environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace"))
 
 
-def _is_whole(body: object) -> bool:
-    return isinstance(body, list | tuple)
+def _is_whole(body: object, _: WSGIEnvironment) -> bool:
+    return isinstance(body, (list, tuple))
 
 
 def call_guarded(
@@ -35,7 +35,7 @@ def call_guarded(
     environ: WSGIEnvironment,
     start_response: StartResponse,
     answer: Callable[..., Rendered | None],
-    is_ready: Callable[[object], bool] = _is_whole,
+    is_ready: Callable[[object, WSGIEnvironment], bool] = _is_whole,
 ) -> Iterable[bytes]:
     """Call `app`, and send the envelope for what it raises.
 
@@ -52,7 +52,7 @@ def call_guarded(
         if is_websocket:
             return app(environ, start_response)
         body = app(environ, held.start_response)
-        if held.status and (is_ready(body) or _is_file(body, environ)):
+        if held.status and (is_ready(body, environ) or _is_file(body, environ)):
             held.release()
             return body
         rest = iter(body)

@@ -83,16 +83,17 @@ class _GuardedMiddleware:
         self._answer = answer
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        def is_ready(body: object) -> bool:
-            if _ROUTE in environ:  # Flask made the response
-                return _IS_STREAM not in environ
-            return isinstance(body, list | tuple | ClosingIterator)
-
-        return call_guarded(self._middleware, environ, start_response, self._answer, is_ready)
+        return call_guarded(self._middleware, environ, start_response, self._answer, _is_ready)
 
     def __getattr__(self, name: str) -> Any:
         """Keep code such as `app.wsgi_app.mounts[prefix] = other` working."""
         return getattr(self._middleware, name)
+
+
+def _is_ready(body: object, environ: WSGIEnvironment) -> bool:
+    if _ROUTE in environ:  # Flask made the response
+        return _IS_STREAM not in environ
+    return isinstance(body, list | tuple | ClosingIterator)
 
 
 def _answer(
