@@ -45,7 +45,7 @@ def call_guarded(
     """
     # A websocket library takes the socket over, and then tells the server so by raising, or by
     # never calling start_response. Neither is a crash.
-    is_websocket = environ.get("HTTP_UPGRADE", "").lower() == "websocket"
+    is_websocket = "HTTP_UPGRADE" in environ and environ["HTTP_UPGRADE"].lower() == "websocket"
     held = _HeldStart(start_response)
     body: Iterable[bytes] = ()
     try:

@@ -54,7 +54,8 @@ def _guard_dispatch(app: Flask, responder: FlaskResponder) -> None:
                 return finalize(*context, envelope)
             return envelope
         finally:
-            note_route(current_request())
+            if responder.has_middleware:
+                note_route(current_request())
         if not response.is_sequence:
             guard_stream(response, current_request(), responder)
         return response

@@ -36,11 +36,13 @@ def guard_stream(response: Response, request: Request, responder: FlaskResponder
     is_werkzeugs_page = isinstance(response.response, ClosingIterator)
     if not (is_file or is_werkzeugs_page):
         request.environ[_IS_STREAM] = True
+        note_route(request)
 
 
 def guard_wsgi_app(app: Flask, responder: FlaskResponder) -> None:
     """Wrap `app.wsgi_app`. Call this once any middleware has been put there."""
-    guard = _GuardedMiddleware if "wsgi_app" in vars(app) else _with_held_streams
+    responder.has_middleware = "wsgi_app" in vars(app)
+    guard = _GuardedMiddleware if responder.has_middleware else _with_held_streams
     answer = partial(_answer, app, responder)
     app.wsgi_app = guard(app.wsgi_app, answer)  # type: ignore[assignment,method-assign]
 

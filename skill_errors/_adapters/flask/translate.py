@@ -58,6 +58,8 @@ _JWT_CALLBACKS = {
 class FlaskResponder(Responder):
     """One application's responder, which is kept in `app.extensions`."""
 
+    has_middleware = False  # whether WSGI middleware is around `app.wsgi_app`, once that is known
+
     def __init__(self, app: Flask, options: Options) -> None:
         scopes = CheckedOptions(options).auth.get("scopes")
         translate = partial(_translate, app, challenge(None, scopes, "invalid_token"))
