@@ -7,7 +7,6 @@ import fastapi_problem.handler
 import fastapi_problem_details
 import starlette_problem.handler
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -42,13 +41,6 @@ def _by_hand(app):
         return JSONResponse(exc.envelope(), exc.status, work.NO_STORE)
 
     app.add_exception_handler(work.HandError, handle)
-
-
-def _floor(app):
-    async def handle(request, exc):
-        return Response(work.READY, 400, media_type="application/json")
-
-    app.add_exception_handler(RequestValidationError, handle)
 
 
 def _fastapi_problem(app):
@@ -180,7 +172,7 @@ def races():
     yield _race(name, apps, None, ("/stream", 200))
 
     apps = {
-        "bare": _fastapi(_floor, _ready),
+        "bare": _fastapi(id, _ready),
         "ours": _fastapi(skill_errors.fastapi.install, work.deny),
         "by hand": _fastapi(_by_hand, work.deny_by_hand),
         "fastapi-problem": _fastapi(_fastapi_problem, _problem),

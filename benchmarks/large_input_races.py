@@ -37,11 +37,24 @@ def _ids(count):
     return [str(uuid.UUID(int=random.getrandbits(128))) for _ in range(count)]
 
 
-def _large_values():
+def _long_texts():
     for size in (500, 5000):
         yield f"{size} KB of text", {"text": "Say it in plain words, as a rule. " * size * 30}
+
+
+def _large_values():
+    yield from _long_texts()
     for count in (5000, 50_000):
         yield f"{count} ids", {"ids": _ids(count)}
+
+
+def _long_lists():
+    for count in (50_000, 500_000):
+        ids = _ids(count)
+        yield f"{count} ids", {"ids": ids}
+        yield f"{count} URLs", {"ids": [f"https://example.com/?id={id_}" for id_ in ids]}
+        yield f"{count} tokens", {"access_tokens": ids}
+        yield f"{count} rows with a token", {"extra": [{"token": id_} for id_ in ids]}
 
 
 def _other_values():
@@ -51,8 +64,6 @@ def _other_values():
     yield "50000 rows", {"extra": [{"id": id_, "count": 1} for id_ in ids]}
     yield "50000 keys", {"extra": dict.fromkeys(ids, 1)}
     yield "50000 addresses", {"ids": [f"{id_[:8]}@example.com" for id_ in ids]}
-    yield "50000 links", {"ids": [f"https://example.com/?id={id_}" for id_ in ids]}
-    yield "50000 tokens", {"extra": [{"token": id_} for id_ in ids]}
 
 
 def _check(error_class):
@@ -66,6 +77,7 @@ class Job(pydantic.BaseModel):
     language: str
     text: str = ""
     ids: list[str] = []
+    access_tokens: list[str] = []
     extra: Any = None
 
     check = pydantic.field_validator("language")(_check(ValueError))
@@ -218,19 +230,20 @@ def _union(name, model, text):
 
 def races():
     for framework, contender in [
-        ("FastAPI", _fastapi),
         ("Ninja", _ninja),
         ("DRF", _drf),
         ("flask-smorest", _smorest),
         ("flask-restx", _restx),
     ]:
         yield from _beside(framework, contender, _large_values(), Target("bare", 2))
+    yield from _beside("FastAPI", _fastapi, _long_texts(), Target("bare", 2))
+    yield from _beside("FastAPI", _fastapi, _long_lists(), Target("bare", 2))
     yield from _beside("FastAPI", _fastapi, _other_values())
-    for count in (50, 500, 5000):
+    for count, limit in ((4, 1.15), (50, 1), (500, 1), (5000, 1)):
         lines = [{"quantity": f"{n} boxes", "unit": f"bag-{n}"} for n in range(count // 2)]
         body = json.dumps(lines).encode()
         contenders = {name: _drf(name, body, Line, many=True) for name in ("ours", PEER)}
-        yield Race(f"DRF: {count} wrong integers and choices", contenders, (Target(PEER, 1),))
+        yield Race(f"DRF: {count} wrong integers and choices", contenders, (Target(PEER, limit),))
     for depth in (9, 12):  # one level more, and the errors are too many to fetch
         text = '{"op":"and","args":[' * depth + '{"field":"a","value":"x"}' + "]}" * depth
         yield _union(f"validate: a wrong leaf in a union {depth} deep", And | Or | Leaf, text)
