@@ -54,7 +54,7 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
 
 def _has_repeats(shape: Shape) -> bool:
     """Return whether several of the route's parameters may take the same value."""
-    return bool(shape.options) or max(map(len, shape.members.values()), default=0) > 1
+    return bool(shape.options) or sum(map(len, shape.members.values())) > len(shape.members)
 
 
 def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: Any) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from .pointers import pointer
 from .redaction.messages import Scrubber, Sent
@@ -14,13 +14,9 @@ MAX_LISTED = 1000
 _SEARCHED = 2 * MAX_TEXT  # of a text, so that a secret which lies across the cut is found
 
 
-class _Unscrubbed(NamedTuple):
-    """A text that may quote the caller's values."""
-
-    violation: dict[str, Any]
-    member: str  # "expected" or "message"
-    text: str
-    value: Any  # what the violation is about
+_Violation = dict[str, Any]
+# A violation, the name of a member that may quote the caller, its whole text, and the value.
+_Unscrubbed = tuple[_Violation, str, str, Any]
 
 
 class Listing:
@@ -36,7 +32,7 @@ class Listing:
 
     def __init__(self, document: Any = None, secrets: Iterable[Any] = ()) -> None:
         self.unlisted = 0
-        self._listed: list[dict[str, Any]] = []
+        self._listed: list[_Violation] = []
         self._unscrubbed: list[_Unscrubbed] = []
         self._documents = [document]
         self._secrets = [secrets]
@@ -88,7 +84,7 @@ class Listing:
         secret = secret or location in SECRET_LOCATIONS or any(map(is_secret_name, path))
         if secret and isinstance(message, Quoting):
             message = Fixed(message.with_quote(REDACTED))
-        self.add_ordinary(pointer(path), expected, actual, message)
+        self.add_at(pointer(path), expected, actual, message)
         violation = self._listed[-1]
         if actual is not None and (secret or unknown):
             violation["actual"] = REDACTED if secret else described(actual)
@@ -96,22 +92,23 @@ class Listing:
         if location:
             violation["in"] = location
 
-    def add_ordinary(self, field: str, expected: str, actual: Any, message: str) -> None:
+    def add_at(self, field: str, expected: str, actual: Any, message: str) -> None:
         """Do as `add` does, but sooner, for a known member of the body that is not secret."""
+        if violation := self.add_stock(field, expected[:MAX_TEXT], actual, message[:MAX_TEXT]):
+            if not isinstance(expected, Fixed):
+                self._unscrubbed.append((violation, "expected", expected, actual))
+            if not isinstance(message, Fixed):
+                self._unscrubbed.append((violation, "message", message, actual))
+
+    def add_stock(self, field: str, expected: str, actual: Any, message: str) -> _Violation | None:
+        """Do as `add_at` does, with texts that need neither scrubbing nor cutting."""
         if len(self._listed) >= MAX_LISTED:
             self.leave_out()
-            return
-        violation = {
-            "field": field,
-            "expected": expected[:MAX_TEXT],
-            "actual": shown(actual),
-            "message": message[:MAX_TEXT],
-        }
+            return None
+        actual = shown(actual)
+        violation = {"field": field, "expected": expected, "actual": actual, "message": message}
         self._listed.append(violation)
-        if not isinstance(expected, Fixed):
-            self._unscrubbed.append(_Unscrubbed(violation, "expected", expected, actual))
-        if not isinstance(message, Fixed):
-            self._unscrubbed.append(_Unscrubbed(violation, "message", message, actual))
+        return violation
 
     def details(self) -> dict[str, Any]:
         """Return the `details` of the error."""
@@ -132,11 +129,11 @@ class Listing:
     def _scrub(self, unscrubbed: list[_Unscrubbed]) -> None:
         sent = Sent(
             documents=self._documents,
-            refused=[each.value for each in unscrubbed],
+            refused=[value for *_, value in unscrubbed],
             hidden=self._hidden,
             secrets=[secret for group in self._secrets for secret in group],
         )
-        scrubber = Scrubber({_doubtful_part(each.text) for each in unscrubbed}, sent)
+        scrubber = Scrubber({_doubtful_part(text) for _, _, text, _ in unscrubbed}, sent)
         scrub = cache(scrubber.scrub)  # the items of a list often share a message
         for violation, member, text, value in unscrubbed:
             safe = scrub(_doubtful_part(text), _as_shown(value, violation), MAX_TEXT)
@@ -148,7 +145,7 @@ def _doubtful_part(text: str) -> str:
     return (text.quote if isinstance(text, Quoting) else text)[:_SEARCHED]
 
 
-def _as_shown(value: Any, violation: dict[str, Any]) -> str:
+def _as_shown(value: Any, violation: _Violation) -> str:
     """Return `value` as text if the violation's `actual` shows it, or else an empty string."""
     return str(value) if value is not None and violation["actual"] is value else ""
 

@@ -20,6 +20,11 @@ class Fixed(str):
     __slots__ = ()
 
 
+def fixed(text: str) -> Fixed:
+    """Return `text` as `Fixed`. `Choices` stay as they are, so that they can still be merged."""
+    return text if isinstance(text, Fixed) else Fixed(text)
+
+
 class Quoting(str):
     """A framework's stock message. Only the part from `start` to `end` may be the caller's."""
 

@@ -1,7 +1,6 @@
 """Violations from the errors of Django's forms and models."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -53,15 +52,18 @@ class CodedMessages(Library):
     """Messages that have a `code`. DRF gives its fields and codes the names that Django does."""
 
     def __init__(self) -> None:
-        # These last for one request, whose messages may each quote another value.
-        self._accepted = cache(_accepted)
-        self._own_template = cache(_own_template)
+        # By field and code: what the field accepts, and its own template for that code.
+        self._known: dict[tuple[int, str | None], tuple[str, str]] = {}
 
     def texts(self, field: Any, message: Any) -> tuple[str, str]:
         code, text = getattr(message, "code", None), str(message)
+        if (id(field), code) not in self._known:
+            template = str(getattr(field, "error_messages", {}).get(code, ""))
+            self._known[id(field), code] = _accepted(field), template
+        accepted, template = self._known[id(field), code]
         if code == "required":
-            return self._accepted(field), MISSING_MESSAGE
-        own = stock_message(text, [self._own_template(field, code)])
+            return accepted, MISSING_MESSAGE
+        own = stock_message(text, [template])
         # "invalid" is the code for a wrong type, and the default of a validator's own errors too.
         is_wrong_type = code in _TYPE_CODES or (code == "invalid" and own is not None)
         if code in _LIMITS and (limit := getattr(field, code, None)) is not None:
@@ -69,14 +71,10 @@ class CodedMessages(Library):
         elif code in ("blank", "empty"):
             expected = limit_phrase("too_short", 1)
         elif is_wrong_type:
-            expected = self._accepted(field)
+            expected = accepted
         else:
-            expected = checked(self._accepted(field))
+            expected = checked(accepted)
         return expected, own or stock_message(text, _other_templates(field)) or text
-
-
-def _own_template(field: Any, code: str | None) -> str:
-    return str(getattr(field, "error_messages", {}).get(code, ""))
 
 
 def _other_templates(field: Any) -> Iterator[str]:

@@ -14,8 +14,11 @@ Span = tuple[int, int]
 
 # A shortcut for the commonest values. They are too short and simple for any form below.
 _TOO_SIMPLE = re.compile(
-    r"(?!.*(?i:bearer|basic|token)\s)(?:[^=:@]{0,13}|(?:[A-Za-z]{0,12}+\d{0,3}+(?: |\Z)){1,4}+)",
-    re.DOTALL,
+    r"""
+      [^=:@ ]{0,13}
+    | (?: (?! [BbTt](?i:earer|asic|oken)[ ] ) (?: [A-Za-z]{1,12}+ | \d{1,3}+ ) (?:[ ]|\Z) ){1,4}+
+    """,
+    re.VERBOSE,
 )
 
 

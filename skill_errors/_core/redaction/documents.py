@@ -47,15 +47,17 @@ def contents(documents: Iterable[Any], *, numbers: bool = True) -> Contents:
 
 
 def _unseen(containers: list[Any], seen: dict[int, Any]) -> list[Any]:
-    unseen = {id(each): each for each in containers if id(each) not in seen}
+    unseen = dict(zip(map(id, containers), containers, strict=True))
+    for known in unseen.keys() & seen.keys():
+        del unseen[known]
     seen |= unseen
     return list(unseen.values())
 
 
 def _under_secret_names(objects: list[Any]) -> list[Any]:
     names = set(filter(is_secret_name, set().union(*objects)))
-    if not names:
-        return []
+    if len(names) <= 1:  # as in most long lists of rows
+        return [each[name] for name in names for each in objects if name in each]
     return [value for each in objects for name, value in each.items() if name in names]
 
 

@@ -15,6 +15,8 @@ from .words import is_ordinary
 _MANY = 1000  # strings
 _START, _END = 4096, 1000  # how much of a long value is searched for; no credential is longer
 _LONGEST_NUMBER = 32  # with its spaces or dashes
+_SEPARATORS = " =:@\"'\\\n\r\t"
+_DIGITS = re.compile(r"\d{4}")
 _QUERY = re.compile(r"\?([^\s\0#?=]*+=[^\s\0#]*)")
 _SETTING_VALUE = re.compile(r"""=["']?([^\s\0&;#"']+)""")
 
@@ -45,12 +47,16 @@ class Scrubber:
         others = _worth_searching(strings, said)
 
         private = _quotable(secrets + hidden, said)
-        parts = _parts_of_secrets(secrets, said) + _unescaped_parts(secrets + hidden)
-        parts += _labelled_parts(secrets + hidden + refused)
-        if not is_ordinary(said):
-            # Beside the refused value, `token=None` in some code does not make "None" a secret.
-            parts += [part for part in _labelled_parts(others) if not is_ordinary(part)]
         withheld = [value for value in _quotable(refused + others, said) if not is_plain(value)]
+        parts = [
+            *_parts_of_secrets(secrets),
+            *_bare_digits(secrets, said),
+            *_unescaped_parts(secrets + hidden),
+            *_labelled_parts(secrets + hidden + refused),
+        ]
+        if not is_ordinary(said):
+            # In another member, `token=None` in some code does not make "None" a secret.
+            parts += [part for part in _labelled_parts(others) if not is_ordinary(part)]
 
         self._private = Quotes(private + _quotable(parts, said), are_secret=True)
         self._withheld = Quotes(withheld, are_secret=False)
@@ -94,7 +100,7 @@ def _worth_searching(strings: list[str], said: str) -> list[str]:
 
 def _quotable(values: list[str], said: str) -> list[str]:
     """Return the values whose start or end may be in `said`, stripped and shortened."""
-    if len(values) > len(said):  # or else indexing the text would take longer
+    if len(values) > len(said) // SHORTEST:  # or else indexing the text would take longer
         values = _with_an_end_in(fold(said), values)
     return [_shortened(value.strip()) for value in set(values)]
 
@@ -102,14 +108,13 @@ def _quotable(values: list[str], said: str) -> list[str]:
 def _with_an_end_in(said: str, values: list[str]) -> list[str]:
     lengths = range(1, SHORTEST + 1)
     pieces = {said[start : start + n] for start in range(len(said)) for n in lengths}
-    has_escapes = "\\" in said
-    return [
+    escaped = [v for v in values if not NEVER_ESCAPED.fullmatch(v)] if "\\" in said else []
+    return escaped + [
         value
         for value in map(str.strip, values)
         if value[:SHORTEST].lower() in pieces
         or value[-SHORTEST:].lower() in pieces
-        or not value.isascii()
-        or (has_escapes and not NEVER_ESCAPED.match(value))
+        or not value.isascii()  # its other letter case may be spelt differently
     ]
 
 
@@ -121,26 +126,36 @@ def _labelled_parts(values: list[str]) -> list[str]:
     """Return the passwords and tokens inside `values`, which a validator may quote alone."""
     return [
         text[start:end].strip("\"'")
-        for text in {value[:_START] for value in values}
+        for text in {value[:_START] for value in _compound(values)}
         for start, end in labelled(text)
     ]
 
 
-def _parts_of_secrets(secrets: list[str], said: str) -> list[str]:
-    """Return the queries and settings inside `secrets`, and the bare digits of their numbers."""
+def _parts_of_secrets(secrets: list[str]) -> list[str]:
+    """Return the queries inside `secrets`, and the value in each `name=value`."""
     joined = "\0".join(secrets)
-    parts = _QUERY.findall(joined) + _SETTING_VALUE.findall(joined) if "=" in joined else []
-    if re.search(r"\d{4}", said):
-        for secret in secrets:
-            digits = re.sub(r"\D", "", secret) if len(secret) <= _LONGEST_NUMBER else ""
-            if len(digits) * 2 >= len(secret):
-                parts.append(digits)
-    return parts
+    return _QUERY.findall(joined) + _SETTING_VALUE.findall(joined) if "=" in joined else []
+
+
+def _bare_digits(secrets: list[str], said: str) -> Iterator[str]:
+    """Yield the digits alone of each secret that is mostly digits."""
+    for secret in secrets if _DIGITS.search(said) else ():
+        if len(secret) <= _LONGEST_NUMBER:
+            digits = re.sub(r"\D", "", secret)
+            if len(digits) >= len(secret) / 2:
+                yield digits
 
 
 def _unescaped_parts(values: list[str]) -> list[str]:
     """Return the parts of `values` that stay the same, however a validator escapes the rest."""
-    return NEVER_ESCAPED.findall("\0".join(value[:_START] for value in values))
+    return NEVER_ESCAPED.findall("\0".join(value[:_START] for value in _compound(values)))
+
+
+def _compound(values: list[str]) -> list[str]:
+    """Return `values`, or none of them if they are all as simple as ids, which have no parts."""
+    joined = "".join(values)
+    is_simple = joined.isascii() and not any(mark in joined for mark in _SEPARATORS)
+    return [] if is_simple else values
 
 
 def _own_values(secrets: Iterable[Any]) -> set[str]:

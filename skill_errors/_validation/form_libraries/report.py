@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.listing import Listing
+from skill_errors._core.pointers import escape
 from skill_errors._core.redaction.names import SECRET_LOCATIONS, is_secret_name
-from skill_errors._core.texts import Fixed
+from skill_errors._core.texts import MAX_TEXT, fixed
 from skill_errors._validation.paths import ABSENT, Path
 from skill_errors._validation.phrases import MISSING_MESSAGE
 from skill_errors._validation.refusals import invalid
@@ -33,7 +34,8 @@ def list_errors(
     listing = Listing(document, _passwords(library, field, document))
     if location in SECRET_LOCATIONS:
         listing.include(secrets=document.values() if isinstance(document, Mapping) else ())
-    _Walk(library, listing, location).visit(errors, _Place(field, document))
+    root = _Place(field, document, pointer=None if location or library.rename else "")
+    _Walk(library, listing, location).visit(errors, root)
     return invalid(listing)
 
 
@@ -46,6 +48,7 @@ class _Place:
     path: Path = ()
     is_secret: bool = False
     is_unknown: bool = False  # no field takes this member
+    pointer: str | None = None  # only for a known member of the body that is not secret
 
 
 class _Walk:
@@ -54,7 +57,7 @@ class _Walk:
         self._listing = listing
         self._location = location
         # The items of a list share their fields, and mostly their faults, so we remember both.
-        self._children: dict[tuple[int, Any], tuple[Any, bool, bool]] = {}
+        self._children: dict[tuple[int, Any], _Place] = {}
         self._texts: dict[tuple[int, str], tuple[str, str]] = {}
 
     def visit(self, errors: Any, place: _Place) -> None:
@@ -63,49 +66,61 @@ class _Walk:
             self._listing.leave_out(_count(errors))
         elif isinstance(errors, dict):
             for key, inner in self._library.members(place.field, errors):
-                self._visit_member(key, inner, place)
+                below = self._enter(place, key, inner)
+                self.visit(inner.errors if type(inner) is Key else inner, below)
         elif isinstance(errors, list):
             for index, inner in enumerate(errors):
-                if self._library.lists_hold_items and not isinstance(inner, str):
-                    self._visit_member(index, inner, place)
+                if isinstance(inner, str):
+                    self._add(inner, place)
+                elif self._library.lists_hold_items:
+                    self.visit(inner, self._enter(place, index, inner))
                 else:
                     self.visit(inner, place)
         else:
             self._add(errors, place)
 
-    def _visit_member(self, key: Any, errors: Any, parent: _Place) -> None:
-        path = (*parent.path, key)
+    def _enter(self, parent: _Place, key: Any, errors: Any) -> _Place:
+        """Return the place of the `errors` that the library has under `key`."""
         if key in self._library.whole:
-            self.visit(errors, parent)
-        elif type(errors) is Key:
-            self.visit(errors.errors, replace(parent, field=errors.field, value=key, path=path))
-        else:
-            field, is_secret, is_unknown = self._child(parent.field, key)
-            is_secret = is_secret or parent.is_secret
-            if isinstance(parent.value, _SCALARS):
-                # The library made a container of this, which the caller's document lacks.
-                place = replace(parent, field=field, is_secret=is_secret)
-            else:
-                value = _member(parent.value, key)
-                place = _Place(field, value, path, is_secret, is_unknown or parent.is_unknown)
-            self.visit(errors, place)
+            return parent
+        path = (*parent.path, key)
+        if type(errors) is Key:
+            return _Place(errors.field, key, path, parent.is_secret, parent.is_unknown)
+        # All the items of a list have one field, unlike those of a tuple.
+        is_item = type(key) is int and not hasattr(parent.field, "tuple_fields")
+        known = id(parent.field), 0 if is_item else key
+        if (child := self._children.get(known)) is None:
+            child = self._children[known] = self._child(parent.field, key)
+        is_secret = child.is_secret or parent.is_secret
+        if isinstance(parent.value, _SCALARS):
+            # The library made a container of this, which the caller's document lacks.
+            return _Place(child.field, parent.value, parent.path, is_secret, parent.is_unknown)
+        is_unknown = child.is_unknown or parent.is_unknown
+        pointer = None
+        if parent.pointer is not None and child.pointer is not None:
+            pointer = f"{parent.pointer}/{key}" if is_item else parent.pointer + child.pointer
+        return _Place(child.field, _member(parent.value, key), path, is_secret, is_unknown, pointer)
 
-    def _child(self, field: Any, key: Any) -> tuple[Any, bool, bool]:
-        """Return a member's field, whether the member is secret, and whether it is unknown."""
-        if (id(field), key) not in self._children:
-            child = self._library.child(field, key)
-            is_secret = self._library.is_password(child) or is_secret_name(key)
-            is_unknown = child is None and (hasattr(field, "fields") or hasattr(field, "nested"))
-            self._children[id(field), key] = child, is_secret, is_unknown
-        return self._children[id(field), key]
+    def _child(self, field: Any, key: Any) -> _Place:
+        """Return what `field` says of its member `key`, wherever in the document they are."""
+        child = _Place(self._library.child(field, key), ABSENT)
+        child.is_secret = self._library.is_password(child.field) or is_secret_name(key)
+        has_members = hasattr(field, "fields") or hasattr(field, "nested")
+        child.is_unknown = has_members and child.field is None
+        if not (child.is_secret or child.is_unknown):
+            child.pointer = escape(key)[: MAX_TEXT + 1]
+        return child
 
     def _add(self, given: Any, place: _Place) -> None:
         known = id(place.field), str(given)
-        if known not in self._texts:
+        if (texts := self._texts.get(known)) is None:
             expected, message = self._library.texts(place.field, given)
-            self._texts[known] = Fixed(expected), message
-        expected, message = self._texts[known]
+            texts = self._texts[known] = fixed(expected), message
+        expected, message = texts
         actual = None if message is MISSING_MESSAGE or place.value is ABSENT else place.value
+        if place.pointer is not None and len(place.pointer) <= MAX_TEXT:
+            self._listing.add_at(place.pointer, expected, actual, message)
+            return
         path = place.path[:1] if self._location else place.path  # a parameter is named whole
         if self._library.rename:
             path = self._library.rename(path)

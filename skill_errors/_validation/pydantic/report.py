@@ -8,7 +8,7 @@ from typing import Any
 from skill_errors._core.listing import Listing
 from skill_errors._core.redaction.documents import contents
 from skill_errors._core.redaction.names import SECRET_LOCATIONS
-from skill_errors._core.texts import MAX_TEXT, Fixed, Quoting
+from skill_errors._core.texts import MAX_TEXT, Fixed
 from skill_errors._validation.paths import ABSENT, Path, value_at
 from skill_errors._validation.phrases import NO_SUCH_FIELD
 
@@ -71,7 +71,7 @@ class Report:
         pydantic has no way to list errors by the keys of the document, so we walk each `loc`.
         """
         root, document, waiting = self.shape, self.document, self._waiting
-        add, skip = self.listing.add_ordinary, self._skip
+        add, skip = self.listing.add_stock, self._skip
         for error in self._errors:
             shape, value, pointer = root, document, ""
             try:
@@ -161,12 +161,12 @@ class Report:
         """Return the texts for an error, and remember those of a usual one."""
         kind, remembered = error["type"], place.shape.texts
         expected, message = texts_for(place, error)
-        is_stock = isinstance(expected, Fixed) and isinstance(message, Fixed | Quoting)
+        is_stock = isinstance(expected, Fixed) and isinstance(message, Fixed)
         is_special = kind in TAG_ERRORS or expected == NO_SUCH_FIELD
         is_special |= place.is_secret or place.short or place.is_key
         has_room = len(remembered) < _MAX_REMEMBERED and len(error["msg"]) <= MAX_TEXT
         if is_stock and has_room and not is_special:
-            remembered[error["msg"]] = kind, expected, message
+            remembered[error["msg"]] = kind, expected[:MAX_TEXT], message[:MAX_TEXT]
         return expected, message
 
     def _is_secret(self, place: Place, error: Error) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import ValidationError
 
 from skill_errors._core.redaction.values import REDACTED
-from skill_errors._core.texts import Choices, Fixed, one_of, quoting
+from skill_errors._core.texts import Choices, Fixed, fixed, one_of, quoting
 from skill_errors._validation import phrases
 from skill_errors._validation.paths import ABSENT
 from skill_errors._validation.phrases import MESSAGES, PHRASES, either
@@ -35,7 +35,7 @@ def texts_for(place: Place, error: Error) -> Texts:
         return _texts_for_tag(place)
     if kind in MISSING:
         wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
-        return _fixed(shape.expected), Fixed(wrong_parent or phrases.MISSING_MESSAGE)
+        return fixed(shape.expected), Fixed(wrong_parent or phrases.MISSING_MESSAGE)
     if not _is_stock(error):
         return _validators_texts(shape, error)
     if kind in CHOICES:
@@ -46,8 +46,8 @@ def texts_for(place: Place, error: Error) -> Texts:
     if kind == "is_instance_of" and shape.expected != phrases.ANYTHING:
         phrase = shape.expected  # parsed data meets this check where JSON meets the type's own
     if phrase in MESSAGES:
-        return _fixed(phrase), Fixed(MESSAGES[phrase])
-    return _fixed(phrase), _stock_message(place, error, phrase)
+        return fixed(phrase), Fixed(MESSAGES[phrase])
+    return fixed(phrase), _stock_message(place, error, phrase)
 
 
 def merged(texts: Sequence[Texts], is_key: bool) -> Texts:
@@ -91,10 +91,6 @@ def _texts_for_tag(place: Place) -> Texts:
     if place.short:
         return Fixed(phrases.OBJECT), Fixed(MESSAGES[phrases.OBJECT])
     return tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE
-
-
-def _fixed(phrase: str) -> Fixed:
-    return phrase if isinstance(phrase, Fixed) else Fixed(phrase)  # `Choices` can still be merged
 
 
 def _is_stock(error: Error) -> bool:
