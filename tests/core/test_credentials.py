@@ -95,6 +95,11 @@ def test_what_is_in_no_doubt_is_shown(value):
         "postgres://app:a/b@db",
         "jdbc:oracle:thin:scott/tiger@10.0.0.1",
         "app:hunter@10.0.0.1",
+        "bob@example.com:hunter",
+        "{redis://app:hunter@cache}",
+        '{"password":\n  "hunter"}',
+        '{"api key": "hunter"}',
+        "password := hunter",
         "X7K2-9QPL-M4ZT-8HSD",
     ],
 )

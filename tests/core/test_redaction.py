@@ -358,6 +358,7 @@ def test_a_message_cannot_quote_another_member_of_a_large_request(others, quoted
         pytest.param("We cannot translate it", {"text": "Translated by me. " * 9}, id="start"),
         pytest.param("Use at most 100000", {"url": "/a?key=n0tReal&limit=100000"}, id="end"),
         pytest.param("Keys start with sk_live_", {"api_key": "sk_live_Zk3v9QpL"}, id="prefix"),
+        pytest.param("The password needs a symbol", {"pwd": "password123"}, id="name"),
         pytest.param("The year is 2024", {"password": "Summer2024"}, id="a few digits"),
     ],
 )

@@ -346,6 +346,8 @@ def test_a_random_token_of_16_characters_is_described(alphabet):
         "Use an address like 2001:0db8:85a3:0000:0000:8a2e:0370:7334 or 00:1A:2B:3C:4D:5E",
         "Use a time like 2024-01-01T10:00:00.123456Z, as text/plain;charset=utf-8",
         "A misconfiguration of HttpResponseBase: a Bearer token is needed, as Bearer <token>",
+        "Use postgres://<user>:<password>@db/main, and pass api_key=<your key>",
+        "Use the format YYYY-MM-DDTHH:MM:SSZ or %Y-%m-%dT%H:%M:%S, to match ^[A-Z]{3}-[0-9]{4}$",
         "Keys start with sk_live_ and are not a password",
     ],
 )

@@ -35,7 +35,7 @@ def credentials_in_message(message: str) -> Iterator[Span]:
     yield from _unlabelled(_blanked(_EXAMPLE, message))
 
 
-_PLACEHOLDER = re.compile(r"<[A-Za-z0-9 _-]{1,40}>|\buser(name)?:pass(word)?@host")
+_PLACEHOLDER = re.compile(r"<[A-Za-z _-]{1,40}>|\buser(name)?:pass(word)?@host")
 _EXAMPLE = re.compile(
     r"""
       \b (?i: [\da-f]{8} (-[\da-f]{4}){4} [\da-f]{8} ) \b        # a UUID
@@ -57,13 +57,14 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 _SETTING = re.compile(
     r"""
     (?<![\w-]) (?P<name> [\w-]++ ) \]?
-    (?P<sign> \\?["']? [ ]? (?: =[=>]? | : ) [ ]* )
-    (?= (?P<value> \\?"[^"]{0,500}" | '[^']{0,500}' | [^\s=]\S{0,500} ) )
+    (?P<sign> \\?["']? \s*+ (?: =[=>]? | :=? ) \s*+ ) (?!=)
     """,
     re.VERBOSE,
 )
-_END_OF_SETTING = re.compile(r"[&;,#]")
-_PASSWORD_SYMBOL = re.compile(r"\w[!$^@]")
+_VALUE = re.compile(r"""\\?"[^"]{0,500}"|'[^']{0,500}'|\\?["']?[^\s&;,#="']{0,200}""")
+_WHOLE_PASSWORD = re.compile(r"""\\?"[^"]{0,500}"|'[^']{0,500}'|\S*""")  # it may hold `&` or `;`
+_PASSWORD_SYMBOL = re.compile(r"\w[!$^@]|\w[#%&*]\w")
+_API_KEY = re.compile(r"(?<=[?&])key=|(?<=api[ .])key\b", re.IGNORECASE)  # `key` alone is no secret
 # The credential in `Bearer x`, or in `Basic x` unless that is prose, such as "basic plan".
 _AFTER_SCHEME = re.compile(
     r"""
@@ -75,12 +76,14 @@ _AFTER_SCHEME = re.compile(
 _VERSION = r"(?: v?\d+ (?:\.\d+){0,2} | ref | tag | version | latest | sha256 ) (?!\.?\w)"
 _CONNECTION_STRING = re.compile(
     rf"""
-    (?<![^\s"'`(\[<,=])
-    (?: [\w+.:-]{{0,40}}? :// [^\s:/@]*+ : (?!\d+(?:[/\s]|\Z)) (?P<password> [^@]{{1,500}}+ ) @
-      | [\w+.:-]{{0,40}}? :// (?P<key> [^\s/@]{{1,500}}+ ) @
+    (?<![\w+.:/%\\@-])
+    (?: [\w+.:-]{{0,40}}? :// [^\s:/@]*+ : (?!\d+(?:[/\s]|\Z)) (?P<password> [^@]{{1,200}}+ ) @
+      | [\w+.:-]{{0,40}}? :// (?P<key> [^\s/@]{{1,200}}+ ) @
       # `user:password@host` and `user/password@host`, but not `owner/package@v2`
       | (?!mailto:) (?: [\w.+%\\/-]{{0,100}}+ : | [\w.:-]{{1,100}}+ / ) (?!/)
-        (?P<bare_password> [^\s@]{{1,500}}+ ) (?<!/) @ (?! {_VERSION} )
+        (?P<bare_password> [^\s@]{{1,200}}+ ) (?<!/) @ (?! {_VERSION} )
+      # An email address and its password, but not `git@host:owner/repo`
+      | [\w.+-]{{1,64}}+ @ [\w-]++ \. [\w.-]++ : (?!\d{{1,5}}\b) (?P<login> [^\s/]++ ) (?!/)
       | (?i: server | host | data[ ]source | driver | endpoint ) = [^;]{{1,200}}+ ; [\w ]{{1,40}}+ =
     ) \S*
     """,
@@ -98,28 +101,39 @@ def labelled(text: str, *, is_prose: bool = False) -> Iterator[Span]:
         if not is_prose or noise(match[1]):
             yield match.span(1)
     if "=" in text or ":" in text:
-        for match in _SETTING.finditer(text):
-            if not (is_prose and match["sign"].strip() == ":"):
-                yield from _credential_in_setting(match)
+        yield from _settings(text, is_prose)
     if "@" in text or ";" in text:
         for match in _CONNECTION_STRING.finditer(text):
-            yield _without_punctuation(match)
-            yield from (match.span(name) for name, part in match.groupdict().items() if part)
+            group = match.lastgroup  # the one that holds the password
+            if group is None:
+                yield _without_punctuation(match)
+            elif match[group].strip("."):  # or else it was a placeholder
+                yield from (_without_punctuation(match), match.span(group))
 
 
-def _credential_in_setting(setting: re.Match[str]) -> Iterator[Span]:
-    """Yield the value of `name=value` if the name is secret, or the value is no word or number."""
-    name, rest, start = setting["name"], setting["value"], setting.start("value")
-    if not rest.strip(_PUNCTUATION + "{}"):
-        return
-    value = rest if rest[0] in "\"'" else _END_OF_SETTING.split(rest, 1)[0]
-    is_api_key = name == "key" and setting.string.endswith(("?", "&"), 0, setting.start())
-    is_tag = setting["sign"] == ":"  # as in `python:3.12-slim`
-    if is_api_key or is_secret_name(name):
-        yield start, start + len(rest)  # a password may have `&` or `;` in it
-        yield start, start + len(value)
-    elif not is_tag and not _is_word_or_number(value):
-        yield start, start + len(value)
+def _settings(text: str, is_prose: bool) -> Iterator[Span]:
+    """Yield the value in each `name=value` whose name is secret, or whose value is no word."""
+    password_end = 0
+    for setting in _SETTING.finditer(text):
+        sign, start = setting["sign"], setting.end()
+        if is_prose and sign.strip() == ":":
+            continue
+        is_secret = is_secret_name(setting["name"]) or _API_KEY.match(text, setting.start())
+        if not is_secret and sign == ":":
+            continue  # a tag, as in `python:3.12-slim`
+        value = _text_at(_VALUE, text, start)
+        if is_secret and start >= password_end:
+            password = _text_at(_WHOLE_PASSWORD, text, start)
+            password_end = start + len(password)
+            if password.strip(_PUNCTUATION + "{}"):
+                yield start, password_end
+        if value.strip(_PUNCTUATION + "{}") and (is_secret or not _is_word_or_number(value)):
+            yield start, start + len(value)
+
+
+def _text_at(pattern: re.Pattern[str], text: str, start: int) -> str:
+    match = pattern.match(text, start)
+    return match[0] if match else ""
 
 
 def _is_word_or_number(value: str) -> bool:

@@ -1,34 +1,29 @@
 """Removing from a message the caller's values that may not be shown, and any credential."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any
 
-from .credentials import Span, credentials_in_message, labelled
+from .credentials import Span, credentials_in_message
 from .documents import contents
-from .quotes import NEVER_ESCAPED, SHORTEST, Quotes, find_short, fold, stands_alone
+from .parts import bare_digits, labelled_parts, setting_parts, unescaped_parts
+from .quotes import NEVER_ESCAPED, SEARCHED, SHORTEST, Quotes, find_short, fold, stands_alone
 from .values import ARRAYS, REDACTED, is_plain
 from .words import is_ordinary
 
-_MANY = 1000  # strings
-_START, _END = 4096, 1000  # how much of a long value is searched for; no credential is longer
-_LONGEST_NUMBER = 32  # with its spaces or dashes
-_SEPARATORS = " =:@\"'\\\n\r\t"
-_DIGITS = re.compile(r"\d{4}")
-_QUERY = re.compile(r"\?([^\s\0#?=]*+=[^\s\0#]*)")
-_SETTING_VALUE = re.compile(r"""=["']?([^\s\0&;#"']+)""")
+_MANY = 1000  # strings in a request
+_SEARCHED_END = 1000  # characters at the end of a long value
 
 
 @dataclass(slots=True)
 class Sent:
     """What the caller sent. Each list may have containers as well as scalars."""
 
-    documents: list[Any] = field(default_factory=list)  # the parts of the request
-    refused: list[Any] = field(default_factory=list)  # what the messages are about
-    hidden: list[Any] = field(default_factory=list)  # never shown, even if plain
-    secrets: list[Any] = field(default_factory=list)  # secret by their type or location
+    documents: list[Any]  # the parts of the request
+    refused: list[Any]  # what the messages are about
+    hidden: list[Any]  # never shown, even if plain
+    secrets: list[Any]  # secret by their type or location
 
 
 class Scrubber:
@@ -49,19 +44,20 @@ class Scrubber:
         private = _quotable(secrets + hidden, said)
         withheld = [value for value in _quotable(refused + others, said) if not is_plain(value)]
         parts = [
-            *_parts_of_secrets(secrets),
-            *_bare_digits(secrets, said),
-            *_unescaped_parts(secrets + hidden),
-            *_labelled_parts(secrets + hidden + refused),
+            *setting_parts(secrets),
+            *bare_digits(secrets, said),
+            *unescaped_parts(secrets + hidden),
+            *labelled_parts(refused),
+            *labelled_parts(secrets + hidden),
         ]
         if not is_ordinary(said):
             # In another member, `token=None` in some code does not make "None" a secret.
-            parts += [part for part in _labelled_parts(others) if not is_ordinary(part)]
+            parts += [part for part in labelled_parts(others) if not is_ordinary(part)]
 
         self._private = Quotes(private + _quotable(parts, said), are_secret=True)
         self._withheld = Quotes(withheld, are_secret=False)
         self._short = {fold(value) for value in private if 0 < len(value) < SHORTEST}
-        if self._short:
+        if self._short:  # these count only if their own name or type is secret
             self._short &= _own_values([*sent.secrets, *named, *nested])
 
     def scrub(self, message: str, shown: str, limit: int) -> str:
@@ -119,43 +115,9 @@ def _with_an_end_in(said: str, values: list[str]) -> list[str]:
 
 
 def _shortened(value: str) -> str:
-    return value if len(value) <= _START + _END else value[:_START] + value[-_END:]
-
-
-def _labelled_parts(values: list[str]) -> list[str]:
-    """Return the passwords and tokens inside `values`, which a validator may quote alone."""
-    return [
-        text[start:end].strip("\"'")
-        for text in {value[:_START] for value in _compound(values)}
-        for start, end in labelled(text)
-    ]
-
-
-def _parts_of_secrets(secrets: list[str]) -> list[str]:
-    """Return the queries inside `secrets`, and the value in each `name=value`."""
-    joined = "\0".join(secrets)
-    return _QUERY.findall(joined) + _SETTING_VALUE.findall(joined) if "=" in joined else []
-
-
-def _bare_digits(secrets: list[str], said: str) -> Iterator[str]:
-    """Yield the digits alone of each secret that is mostly digits."""
-    for secret in secrets if _DIGITS.search(said) else ():
-        if len(secret) <= _LONGEST_NUMBER:
-            digits = re.sub(r"\D", "", secret)
-            if len(digits) >= len(secret) / 2:
-                yield digits
-
-
-def _unescaped_parts(values: list[str]) -> list[str]:
-    """Return the parts of `values` that stay the same, however a validator escapes the rest."""
-    return NEVER_ESCAPED.findall("\0".join(value[:_START] for value in _compound(values)))
-
-
-def _compound(values: list[str]) -> list[str]:
-    """Return `values`, or none of them if they are all as simple as ids, which have no parts."""
-    joined = "".join(values)
-    is_simple = joined.isascii() and not any(mark in joined for mark in _SEPARATORS)
-    return [] if is_simple else values
+    if len(value) <= SEARCHED + _SEARCHED_END:
+        return value
+    return value[:SEARCHED] + value[-_SEARCHED_END:]
 
 
 def _own_values(secrets: Iterable[Any]) -> set[str]:

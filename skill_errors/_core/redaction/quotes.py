@@ -6,9 +6,11 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator
 
 from .credentials import Span
+from .names import is_secret_name
 from .words import noise
 
 SHORTEST = 4  # a shorter value is in too many messages by chance
+SEARCHED = 4096  # characters at the start of a long value; no credential is longer
 NEVER_ESCAPED = re.compile(r"[ !#-&(-\[\]-~]{4,}")  # ASCII, less quotes and the backslash
 
 _SHORTEST_PART = 6
@@ -98,14 +100,18 @@ class _Starts:
             return False
         part = value[:length]
         rest_of_word = _REST_OF_WORD.findall(value[length : length + 40])[0]
-        words = part + rest_of_word
-        if noise(words[::-1] if self._is_reversed else words):
+        if noise(self._as_written(part + rest_of_word)):
             return True
+        if part.isalpha() and is_secret_name(self._as_written(part)):
+            return False  # "password" is what the message is about, even beside `password123`
         has_digit = any(map(str.isdigit, part))
         if self._are_secret:
             return has_digit or " " in part or bool(rest_of_word)
         is_number = not any(map(str.isalpha, value[:_LONG_PART]))
         return is_number or (" " in part and length >= _LONG_PHRASE)
+
+    def _as_written(self, text: str) -> str:
+        return text[::-1] if self._is_reversed else text
 
 
 def _shared_length(a: str, b: str) -> int:

@@ -31,8 +31,9 @@ _WORD = re.compile(
 )
 # Such as `v2`, `x86`, `SHA256` and `512Mi`.
 _CODE = re.compile(r"[A-Z]{1,3}[0-9]{0,3}|[a-z]{1,3}[0-9]{1,3}|[0-9]{1,4}[A-Za-z]{1,2}")
+_ABBREVIATION = re.compile(rf"[a-z]{{1,4}}|[A-Z]{{1,4}}|[A-Z][a-z]{{1,3}}|{_CODE.pattern}")
 _FILLER = re.compile(r"(.)\1{3,}")  # such as "xxxx"
-_SHORT = 4  # any piece of this length may be an abbreviation, or a word by chance
+_SHORTEST_WORD = 4  # a shorter one is often there by chance
 _MAX_NOISE = 9  # allows for the names of language models, such as "Llama-70B-GPTQ"
 _PASSWORD_SYMBOL = re.compile(r"[!#$%&*+=?@^`{|}~;<>\\]")
 _URL_SYMBOLS = set("?=&")
@@ -52,10 +53,8 @@ def noise(text: str) -> list[str]:
 
 def is_ordinary(text: str) -> bool:
     """Return whether `text` has only words, numbers and short codes. `hunter2` is none of these."""
-    longer = (piece for piece in _pieces(text) if len(piece) > _SHORT)
-    return all(
-        piece.isdigit() or _WORD.fullmatch(piece) or _CODE.fullmatch(piece) for piece in longer
-    )
+    longer = (piece for piece in _pieces(text) if len(piece) > 2 and not piece.isdigit())
+    return all(_WORD.fullmatch(piece) or _ABBREVIATION.fullmatch(piece) for piece in longer)
 
 
 def is_random(run: str) -> bool:
@@ -75,7 +74,7 @@ def is_random(run: str) -> bool:
 
 def _is_name(run: str) -> bool:
     """Return whether `run` has enough words for a name or a path, which may well hold codes."""
-    words = [p for p in _pieces(run) if len(p) >= _SHORT and _WORD.fullmatch(p)]
+    words = [p for p in _pieces(run) if len(p) >= _SHORTEST_WORD and _WORD.fullmatch(p)]
     return len(words) >= 2 and sum(map(len, words)) >= len(run) / 4
 
 

@@ -1,0 +1,54 @@
+"""The parts of a value that a validator may quote alone, such as a URL's password."""
+
+import re
+from collections.abc import Iterator
+
+from .credentials import labelled
+from .quotes import NEVER_ESCAPED, SEARCHED
+
+_MAX_LABELLED = 50_000  # characters to search for labels, which takes microseconds for each
+_MAY_HAVE_LABEL = re.compile("[=:@ ]")
+_LONGEST_NUMBER = 32  # with its spaces or dashes
+_SEPARATORS = " =:@\"'\\\n\r\t"
+_DIGITS = re.compile(r"\d{4}")
+_QUERY = re.compile(r"\?([^\s\0#?=]*+=[^\s\0#]*)")
+_SETTING_VALUE = re.compile(r"""=["']?([^\s\0&;#"']+)""")
+
+
+def labelled_parts(values: list[str]) -> list[str]:
+    """Return the passwords and tokens inside the first `values`, which may be quoted alone."""
+    parts, room = [], _MAX_LABELLED
+    for value in filter(_MAY_HAVE_LABEL.search, _compound(values)):
+        text = value[:SEARCHED]
+        parts += [text[start:end].strip("\"'") for start, end in labelled(text)]
+        room -= len(text)
+        if room <= 0:
+            break
+    return parts
+
+
+def setting_parts(secrets: list[str]) -> list[str]:
+    """Return the queries inside `secrets`, and the value in each `name=value`."""
+    joined = "\0".join(secrets)
+    return _QUERY.findall(joined) + _SETTING_VALUE.findall(joined) if "=" in joined else []
+
+
+def bare_digits(secrets: list[str], said: str) -> Iterator[str]:
+    """Yield the digits alone of each secret that is mostly digits."""
+    for secret in secrets if _DIGITS.search(said) else ():
+        if len(secret) <= _LONGEST_NUMBER:
+            digits = re.sub(r"\D", "", secret)
+            if len(digits) >= len(secret) / 2:
+                yield digits
+
+
+def unescaped_parts(values: list[str]) -> list[str]:
+    """Return the parts of `values` that stay the same, however a validator escapes the rest."""
+    return NEVER_ESCAPED.findall("\0".join(value[:SEARCHED] for value in _compound(values)))
+
+
+def _compound(values: list[str]) -> list[str]:
+    """Return `values`, or none of them if they are all as simple as ids, which have no parts."""
+    joined = "".join(values)
+    is_simple = joined.isascii() and not any(mark in joined for mark in _SEPARATORS)
+    return [] if is_simple else values
