@@ -105,7 +105,12 @@ class Listing:
         if len(self._listed) >= MAX_LISTED:
             self.leave_out()
             return None
-        actual = shown(actual)
+        if isinstance(actual, str) and ("{" in actual or "=" in actual) and _is_container(expected):
+            # The caller wrote an object as text, and the schema may call one of its members secret.
+            self.hide(actual)
+            actual = described(actual)
+        else:
+            actual = shown(actual)
         violation = {"field": field, "expected": expected, "actual": actual, "message": message}
         self._listed.append(violation)
         return violation
@@ -139,6 +144,10 @@ class Listing:
             safe = scrub(_doubtful_part(text), _as_shown(value, violation), MAX_TEXT)
             whole = text.with_quote(safe) if isinstance(text, Quoting) else safe
             violation[member] = whole[:MAX_TEXT]
+
+
+def _is_container(expected: str) -> bool:
+    return "object" in expected or "array" in expected
 
 
 def _doubtful_part(text: str) -> str:

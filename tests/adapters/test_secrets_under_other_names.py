@@ -37,6 +37,17 @@ def on_drf():
     return site.post(json={"word": "hunter2"}).text
 
 
+def test_a_password_box_inside_an_object_that_is_sent_as_text():
+    class Login(serializers.Serializer):
+        word = serializers.CharField(style={"input_type": "password"})
+
+    class Job(serializers.Serializer):
+        login = Login()
+
+    site = drf_site(lambda _, request: Job(data=request.data).is_valid(raise_exception=True))
+    assert '"string of 18 characters"' in site.post(json={"login": '{"word": "hunter"}'}).text
+
+
 def on_flask(app):
     SkillErrors(app)
     return app.test_client().post("/run", json={"word": "hunter2"}).text

@@ -154,6 +154,16 @@ def test_the_rest_of_a_message_is_kept():
         assert message == "root may not use [redacted] as a password"
 
 
+@pytest.mark.parametrize("text", ['{"code": "hunter"}', '[{"code": "hunter"}]', "code=hunter"])
+@pytest.mark.parametrize(
+    "hint",
+    [model(SecretStr), list[model(SecretStr)], model(SecretStr) | int, model(SecretStr, Quoting)],
+    ids=["object", "array", "union", "validator"],
+)
+def test_an_object_that_is_sent_as_text_is_not_shown(hint, text):
+    assert b"hunter" not in render(refusal(list[hint], [text] * 2)).body
+
+
 def test_a_missing_secret_is_null():
     assert faults(model(SecretStr), {}) == [("/code", "string", None)]
 

@@ -250,7 +250,7 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
         (
             model(Annotated[Pet, pydantic.BeforeValidator(json.loads)]),
             {"a": "{}"},
-            [("/a", "object", "{}")],
+            [("/a", "object", "string of 2 characters")],
         ),
     ],
 )
