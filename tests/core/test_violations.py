@@ -111,6 +111,8 @@ def test_headers_and_cookies_are_secret(location):
         (f"Tried https://a.example/?key={SECRET}", "Tried https://a.example/?key=[redacted]"),
         ("Not (key-Zk3v9QpLm2Xr7TnB4wYc8HsD)", "Not ([redacted])"),
         ("Card 4111 1111 1111 1111 is spent", "Card [redacted] is spent"),
+        ("Card 4111 1111 1111 1111, 12/25", "Card [redacted], 12/25"),
+        ("Card 1-4111 1111 1111 1111", "Card 1-[redacted]"),
         (f"Got pwd={SECRET} and n=1", "Got pwd=[redacted] and n=1"),
         (f"Got {{'pwd': '{SECRET} x'}}", "Got {'pwd': [redacted]}"),
         ("Card 3056 930902 5904 or 4.111111111111111e+18", "Card [redacted] or [redacted]"),
@@ -348,6 +350,8 @@ def test_a_random_token_of_16_characters_is_described(alphabet):
         "A misconfiguration of HttpResponseBase: a Bearer token is needed, as Bearer <token>",
         "Use postgres://<user>:<password>@db/main, and pass api_key=<your key>",
         "Use the format YYYY-MM-DDTHH:MM:SSZ or %Y-%m-%dT%H:%M:%S, to match ^[A-Z]{3}-[0-9]{4}$",
+        "Use port 8080, 8443, 9090 or 9443, and a rate of 16000/22050/44100/48000",
+        "The years are 2021, 2022, 2023, 2024. Call +14155552671, +442071838750, +551155256325",
         "Keys start with sk_live_ and are not a password",
     ],
 )

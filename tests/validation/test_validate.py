@@ -298,7 +298,9 @@ def check_pointers(hint, document):
             assert value in inputs or any(error["type"] in vague for error in errors)
             shown = {dict: "object", list: "array"}.get(type(value), value)
             is_unknown = "no such field" in violation["expected"]
-            assert violation["actual"] == (described(value) if is_unknown else shown)
+            # A member that is unknown to one alias is hidden in the violation of another too.
+            is_repeat = violation["actual"] == "[redacted]" and "extra_forbidden" in str(errors)
+            assert is_repeat or violation["actual"] == (described(value) if is_unknown else shown)
         # Of a union, only the branches that the caller may have meant are reported.
         assert "'union'" in str(adapter.core_schema) or all(value in found for value in inputs)
 

@@ -35,12 +35,13 @@ def credentials_in_message(message: str) -> Iterator[Span]:
     yield from _unlabelled(_blanked(_EXAMPLE, message))
 
 
-_PLACEHOLDER = re.compile(r"<[A-Za-z _-]{1,40}>|\buser(name)?:pass(word)?@host")
+_PLACEHOLDER = re.compile(r"<[a-z _-]{1,40}>|\buser(name)?:pass(word)?@host", re.IGNORECASE)
 _EXAMPLE = re.compile(
     r"""
       \b (?i: [\da-f]{8} (-[\da-f]{4}){4} [\da-f]{8} ) \b        # a UUID
     | \b (?i: ([\da-f]{0,4}:){3,7} [\da-f]{1,4} ) \b             # a network address
     | \b application/vnd\. [a-z.+-]+                             # a media type
+    | (?<![\w.-]) (?<!\d[ ]) \d{1,6}+ ((,[ ]?|/) \d{1,6}+)++ (?![ .-]?\d)  # a list of numbers
     | (?<![^\s"'`(]) (?=[A-Za-z]{0,14}[a-z]{5}) [A-Za-z]{16,19} (?=["'`).,;:!?]*+(\s|\Z))  # a word
     """,
     re.VERBOSE,
@@ -158,15 +159,10 @@ _NOTATION = re.compile(
     """,
     re.VERBOSE,
 )
-_NUMBER = re.compile(
-    r"""
-    (?<!\d)
-    (?: \d\.\d{12,}+e\+\d++                         # a card number that became a float
-      | \d{4,}+ (?: [\W_]{1,3} \d{4,}+ ){2,}+ (?: [ .-] \d++ )*+
-      | \d++ (?: ([ ./_-]) \d++ (?: \1 \d++ )*+ )?
-    )
-    """,
-    re.VERBOSE,
+_NUMBERS = (
+    re.compile(r"\d++(?:([ ./_-])\d++(?:\1\d++)*+)?"),  # with one kind of separator, or none
+    re.compile(r"(?<!\d)\d{4,6}+(?:[\W_]{1,3}\d{4,6}+(?!\d)){2,}+"),  # a card's groups, with any
+    re.compile(r"(?<!\d)\d\.\d{12,}+e\+\d++"),  # a card number that became a float
 )
 _LONG_RUN = re.compile(r"[!-~]{16,}")  # as long as the shortest token
 _NAME = re.compile(r"[a-z_]{3,12}=(?=\w)")  # in front of a token, and no part of it
@@ -174,7 +170,8 @@ _NAME = re.compile(r"[a-z_]{3,12}=(?=\w)")  # in front of a token, and no part o
 
 def _unlabelled(text: str) -> Iterator[Span]:
     text = _blanked(_NOTATION, text)
-    yield from (match.span() for match in _NUMBER.finditer(text) if _is_long_number(match[0]))
+    for pattern in _NUMBERS:
+        yield from (match.span() for match in pattern.finditer(text) if _is_long_number(match[0]))
     for match in _LONG_RUN.finditer(text):
         if is_random(match[0]):
             start, end = _without_punctuation(match)
