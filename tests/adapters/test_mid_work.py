@@ -21,6 +21,7 @@ from rest_framework.decorators import api_view
 from starlette.applications import Starlette
 from starlette.responses import StreamingResponse
 from starlette.routing import Route
+from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.test import create_environ
 
 import faulty
@@ -43,6 +44,7 @@ from skill_errors import (
     upstream,
 )
 from skill_errors.client import raise_for_failure
+from skill_errors.django import error_response
 from skill_errors.flask import SkillErrors
 from support import IF_IDEMPOTENT, SECRET, banning, raises, retried
 
@@ -246,3 +248,32 @@ def test_a_stream_invites_a_retry_only_with_a_hint_of_its_own(build):
 @pytest.mark.parametrize("build", ROUTED)
 def test_a_views_ban_covers_a_hint_in_its_stream(build):
     assert charges_of_stream(build, banning, lambda: QuotaError(retry=Retry(1, 2))) == 1
+
+
+@pytest.mark.parametrize("behind_middleware", [False, True])
+@pytest.mark.parametrize("error", [ExecutionTimeoutError, QuotaError])
+def test_a_flask_generator_view_that_fails_before_its_first_chunk(behind_middleware, error):
+    app, skill = flask.Flask(__name__), Counted(raises(error))
+
+    @app.post("/run")
+    def run():
+        skill()
+        yield "never sent"
+
+    if behind_middleware:
+        app.wsgi_app = ProxyFix(app.wsgi_app)
+    SkillErrors(app)
+    assert skill.run_on(Site(app)) == WITHHELD
+
+
+def test_djangos_error_response_counts_as_a_raise():
+    def view(request):
+        try:
+            skill()
+        except OSError:
+            return error_response(request, EndpointUnreachableError())
+        return error_response(request, EndpointUnreachableError())
+
+    for fail, charges in ((raises(OSError), WITHHELD), (list, INVITED)):
+        skill = Counted(fail)
+        assert skill.run_on(django_site([path("run", view)])) == charges

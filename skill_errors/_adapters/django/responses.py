@@ -1,5 +1,6 @@
 """What the adapters for Django, DRF and Ninja have in common."""
 
+import sys
 from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from functools import cache
@@ -18,6 +19,7 @@ from django.http.multipartparser import MultiPartParserError
 from django.utils.log import log_response
 
 from skill_errors._core.errors import SkillError, http_error
+from skill_errors._core.levels import copy_of
 from skill_errors._core.options import Options
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder, Translate
@@ -134,6 +136,10 @@ def error_response(request: HttpRequest, error: SkillError) -> HttpResponse:
         request: The request that failed.
         error: What to send. Another service's error is not relayed, as when it is raised.
     """
+    if error.__traceback__ is None and (handled := sys.exception()):
+        # As `raise` would, so that an error in the middle of the work invites no retry.
+        error = copy_of(error)
+        error.__context__ = handled
     ours = responder(translate)
     rendered = ours.respond(error, request) or ours.crash(error, request, traceback=True)
     return to_response(request, rendered)

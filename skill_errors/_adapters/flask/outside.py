@@ -10,7 +10,7 @@ from werkzeug.wsgi import ClosingIterator
 
 from skill_errors._adapters.wsgi import call_guarded, guard_body
 from skill_errors._core.render import Rendered
-from skill_errors._core.streams import takes_error_event
+from skill_errors._core.streams import mid_stream, takes_error_event
 
 from .translate import FlaskResponder
 
@@ -107,6 +107,8 @@ def _answer(
     # The environ must not refer back to the request, which would make a cycle.
     flask_request = app.request_class(request, populate_request=False)
     flask_request.url_rule = request.get(_ROUTE)
+    if _IS_STREAM in request:  # the view has run, although no chunk has been sent
+        exc = mid_stream(exc)
     rendered = responder.answer(exc, flask_request, debug=debug)
     if rendered and rendered.is_crash:
         # The server will not see it, so this record is how it reaches the console and monitors.
