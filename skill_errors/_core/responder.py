@@ -84,6 +84,9 @@ class Responder:
 
         Use it where the framework will still log and signal a crash itself.
         """
+        is_sent_as_raised = not (self._options.converters or marks.is_received(exc))
+        if is_sent_as_raised and isinstance(exc, SkillError) and exc.code in FINAL_CODES:
+            return self._render(exc, exc, request)  # the usual case has nothing to decide
         error = self.resolve(exc, request)
         return None if error is None else self.render(error, exc, request)
 

@@ -42,8 +42,10 @@ def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
         async def handle(connection: HTTPConnection, exc: Exception) -> Any:
             scope = connection.scope
             responder = responder_of(scope)
-            if scope["type"] == "http" and (rendered := _respond(responder, exc, scope)):
-                return lambda scope, _, send: send_rendered(rendered, scope, send)
+            if scope["type"] == "http":
+                for_cause = _respond_to_cause(responder, exc, scope) if exc.__cause__ else None
+                if rendered := for_cause or responder.respond(exc, scope):
+                    return lambda scope, _, send: send_rendered(rendered, scope, send)
             # A websocket's error goes to a guard, which knows whether it is accepted yet.
             if fallback and (scope["type"] == "http" or not responder.resolve(exc, scope)):
                 return await fallback(connection, exc)
@@ -66,17 +68,16 @@ def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
     return {cls: handler(fallback) for cls, fallback in stock.items()}
 
 
-def _respond(responder: Responder, exc: Exception, scope: Scope) -> Rendered | None:
-    """Return the response for `exc`, or for the error that FastAPI took for a bad body.
+def _respond_to_cause(responder: Responder, exc: Exception, scope: Scope) -> Rendered | None:
+    """Return the response for an error that FastAPI took for a bad body, if `exc` hides one.
 
     A middleware's `receive` may raise an error while FastAPI reads the body.
     """
     cause = exc.__cause__
     if isinstance(exc, HTTPException) and exc.detail == _UNPARSED and isinstance(cause, Exception):
         is_error = all(isinstance(leaf, HTTPException | SkillError) for leaf in leaves_of(cause))
-        if is_error and (rendered := responder.respond(cause, scope)):
-            return rendered
-    return responder.respond(exc, scope)
+        return responder.respond(cause, scope) if is_error else None
+    return None
 
 
 def is_stock(handler: object) -> bool:
