@@ -75,39 +75,63 @@ def model(hint, base=None, **field):
 
 
 # Each gives a type and a faulty document, from a secret name and a secret.
-PLANTS = [
-    lambda name, s: (model(int, alias=name), {name: s}),
-    lambda name, s: (model(list[dict[str, int]], alias=name), {name: [{"a": s}]}),
-    lambda name, s: (create_model("M", password=(int, Field(alias="p"))), {"p": s}),
-    lambda name, s: (model(int), {name: s}),
-    lambda name, s: (create_model("M", __config__=FORBID), {name: s}),
-    lambda name, s: (model(SecretStr, min_length=999), {"code": s}),
-    lambda name, s: (model(SecretBytes, min_length=999), {"code": s}),
-    lambda name, s: (model(Secret[int]), {"code": s}),
-    lambda name, s: (model(list[SecretStr]), {"code": s}),
-    lambda name, s: (model(dict[str, SecretStr]), {"code": s}),
-    lambda name, s: (create_model("M", __config__=HIDE, n=int), {"n": s}),
-    lambda name, s: (model(int | Annotated[SecretStr, Field(min_length=999)]), {"code": s}),
-    lambda name, s: (model(int) | create_model("N", code=SecretStr, b=int), {"code": s}),
-    lambda name, s: (
+PLANTS = {
+    "alias": lambda name, s: (model(int, alias=name), {name: s}),
+    "below an alias": lambda name, s: (model(list[dict[str, int]], alias=name), {name: [{"a": s}]}),
+    "name behind an alias": lambda name, s: (
+        create_model("M", password=(int, Field(alias="p"))),
+        {"p": s},
+    ),
+    "beside a missing field": lambda name, s: (model(int), {name: s}),
+    "forbidden member": lambda name, s: (create_model("M", __config__=FORBID), {name: s}),
+    "SecretStr": lambda name, s: (model(SecretStr, min_length=999), {"code": s}),
+    "SecretBytes": lambda name, s: (model(SecretBytes, min_length=999), {"code": s}),
+    "Secret": lambda name, s: (model(Secret[int]), {"code": s}),
+    "in place of a list": lambda name, s: (model(list[SecretStr]), {"code": s}),
+    "in place of a dict": lambda name, s: (model(dict[str, SecretStr]), {"code": s}),
+    "hide_input_in_errors": lambda name, s: (create_model("M", __config__=HIDE, n=int), {"n": s}),
+    "branch of a union": lambda name, s: (
+        model(int | Annotated[SecretStr, Field(min_length=999)]),
+        {"code": s},
+    ),
+    "field of another branch": lambda name, s: (
+        model(int) | create_model("N", code=SecretStr, b=int),
+        {"code": s},
+    ),
+    "forbidden name of a secret": lambda name, s: (
         create_model("M", __config__=FORBID, code=(SecretStr, Field(alias="P"))),
         {"code": s},
     ),
-    lambda name, s: (model(Annotated[SecretStr, AfterValidator(quote)]), {"code": s}),
-    lambda name, s: (model(Annotated[SecretStr, BeforeValidator(quote)]), {"code": s}),
-    lambda name, s: (model(Annotated[Any, AfterValidator(quote)], alias=name), {name: [s]}),
-    lambda name, s: (model(SecretStr, Quoting), {"code": s}),
-    lambda name, s: (Quoting, {"a": [{name: s}]}),
-    lambda name, s: (model(Cat | Dog, discriminator="kind", alias=name), {name: {"kind": s}}),
-    lambda name, s: (model(Json[Cat]), {"code": json.dumps({name: s})}),
-    lambda name, s: (model(model(SecretStr)), {"code": json.dumps({"code": s})}),
-    lambda name, s: (Login, [s]),
-    lambda name, s: (
+    "after-validator": lambda name, s: (
+        model(Annotated[SecretStr, AfterValidator(quote)]),
+        {"code": s},
+    ),
+    "before-validator": lambda name, s: (
+        model(Annotated[SecretStr, BeforeValidator(quote)]),
+        {"code": s},
+    ),
+    "item below a secret name": lambda name, s: (
+        model(Annotated[Any, AfterValidator(quote)], alias=name),
+        {name: [s]},
+    ),
+    "model validator": lambda name, s: (model(SecretStr, Quoting), {"code": s}),
+    "model validator and name": lambda name, s: (Quoting, {"a": [{name: s}]}),
+    "tag": lambda name, s: (
+        model(Cat | Dog, discriminator="kind", alias=name),
+        {name: {"kind": s}},
+    ),
+    "inside Json": lambda name, s: (model(Json[Cat]), {"code": json.dumps({name: s})}),
+    "object sent as text": lambda name, s: (
+        model(model(SecretStr)),
+        {"code": json.dumps({"code": s})},
+    ),
+    "named tuple": lambda name, s: (Login, [s]),
+    "located by name": lambda name, s: (
         create_model("M", __config__=BY_NAME, password=(int, Field(alias="p"))),
         {"p": s},
     ),
-    lambda name, s: (tuple[Secret[int], int], [s, 1]),
-]
+    "tuple": lambda name, s: (tuple[Secret[int], int], [s, 1]),
+}
 NESTS = [
     lambda hint, doc: (list[hint], [doc]),
     lambda hint, doc: (dict[str, hint], {"int": doc}),
@@ -117,7 +141,7 @@ NESTS = [
 
 
 def check_no_leak(plant, name, secret, nests):
-    hint, document = plant(name, secret)
+    hint, document = PLANTS[plant](name, secret)
     for nest in nests:
         hint, document = nest(hint, document)
     for data in (document, json.dumps(document)):
@@ -133,7 +157,7 @@ def test_each_place(plant):
 
 @settings(max_examples=300)
 @given(
-    st.sampled_from(PLANTS),
+    st.sampled_from(list(PLANTS)),
     st.sampled_from(SECRET_NAMES),
     st.tuples(st.text(max_size=5), st.text(max_size=300)).map("Planted".join),
     st.lists(st.sampled_from(NESTS), max_size=3),
@@ -407,6 +431,12 @@ def test_a_short_value_with_a_secret_type_is_hidden_below_a_secret_name():
 
 def test_a_secret_that_starts_another_is_hidden():
     assert said("Not abcd-y", {"pins": ["abcd", "abcd-x"]}) == "Not [redacted]-y"
+
+
+def test_a_part_of_the_refused_value_is_hidden_beside_too_many_secrets_to_take_apart():
+    hint = create_model("M", a=Annotated[str, raising(ValueError("Not hunter"))])
+    document = {"passwords": [f"user: {id_}" for id_ in IDS * 2], "a": "app:hunter@db"}
+    assert refusal(hint, document).violations[0].message == "Not [redacted]"
 
 
 def test_a_validator_cannot_quote_an_unknown_member():
