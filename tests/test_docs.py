@@ -206,7 +206,7 @@ def envelope(code, **members):
     return {"error": {"code": code, "message": "m", **members}}
 
 
-MAY_HAVE_RUN = "The skill may have run."
+MAY_HAVE_RUN = "The skill may have run"
 WITHHELD = {"details": {"retry_if_idempotent": True}, "retry": {"max_attempts": 0}}
 LATER = {"retry": {"suggested_delay_ms": 90_000, "max_attempts": 3}}
 

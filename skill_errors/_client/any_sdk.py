@@ -33,27 +33,32 @@ def classify_any(causes: Iterable[Exception]) -> SkillError | None:
     for exc in causes:
         if is_a(exc, *_FRAMEWORK_EXCEPTIONS):
             return None
-        if error := _by_status(exc):
-            return error
+        status = _status_of(exc)
+        if status >= 400:
+            return _received(status, f"status {status}", exc, _headers_of(exc))
         if is_a(exc, "socket.gaierror"):
             return _received(502, "a name did not resolve", exc)
-        if is_a(exc, *_NOT_JSON):
+        # Some SDKs raise their own exception, with the reply's 200, while handling the parser's.
+        if is_a(exc, *_NOT_JSON) or (status and is_a(exc.__context__, *_NOT_JSON)):
             return _received(502, "the reply was not JSON", exc)
     return None
 
 
-def _by_status(exc: Exception) -> SkillError | None:
-    """Return the error for an HTTP status that the exception has, or that its `.response` has."""
+def _status_of(exc: Exception) -> int:
+    """Return the HTTP status that the exception or its `.response` has, or else 0."""
     holders = (exc, _attribute(exc, "response"))
     values = (_attribute(holder, name) for holder in holders for name in _STATUS_NAMES)
-    status = next((value for value in values if isinstance(value, int) and 400 <= value < 600), 0)
-    if not status:
-        return None
+    statuses = [int(value) for value in values if isinstance(value, int) and 200 <= value < 600]
+    errors = [status for status in statuses if status >= 400]
+    return next(iter(errors or statuses), 0)
+
+
+def _headers_of(exc: Exception) -> list[tuple[str, str]]:
     headers: list[tuple[str, str]] = []
-    for holder in holders:
+    for holder in (exc, _attribute(exc, "response")):
         with suppress(Exception):  # it has no headers, or something else under that name
             headers += listed(_attribute(holder, "headers"))
-    return _received(int(status), f"status {status:d}", exc, [*exact_wait(headers), *headers])
+    return [*exact_wait(headers), *headers]
 
 
 def _attribute(holder: object, name: str) -> Any:

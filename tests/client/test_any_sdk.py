@@ -135,6 +135,10 @@ def test_a_reply_that_is_not_json_is_an_outage(server, client, caplog):
     assert ("the reply was not JSON" in caplog.text, SECRET in caplog.text) == (True, False)
 
 
+def test_an_sdks_own_exception_for_a_reply_that_is_not_json_is_an_outage(server):
+    assert raised_by(call_that_gets(server, "stripe", 200, PAGE)).status == 502
+
+
 def test_a_name_that_does_not_resolve_is_an_outage():
     # With this flag, the resolver refuses a name without asking anyone.
     error = raised_by(lambda: socket.getaddrinfo("db", 5432, flags=socket.AI_NUMERICHOST))

@@ -543,3 +543,13 @@ def test_a_refusal_chains_nothing_and_frees_the_callers_locals_at_once(check):
 def test_a_model_that_is_built_late_reads_parsed_json_as_its_bytes(wrap):
     late = model(datetime.date, ConfigDict(strict=True, defer_build=True))
     assert validate(wrap(late), {"a": "2026-01-02"}).a.day == 2
+
+
+def test_a_fault_inside_a_string_of_json_says_where_it_is():
+    options = create_model("Options", copies=int, pages=int, colour=bool)
+    error = refusal(create_model("Job", options=Json[options]), {"options": '{"copies": "many"}'})
+    assert [(v.field, v.expected, v.message.partition(",")[0]) for v in error.violations] == [
+        ("/options", "integer", "At /copies in this JSON: Input should be a valid integer"),
+        ("/options", "integer", "At /pages in this JSON: Required field is missing"),
+        ("/options", "boolean", "At /colour in this JSON: Required field is missing"),
+    ]

@@ -1,6 +1,7 @@
-"""The names and locations whose values are secret, whatever their form."""
+"""The names, locations and schemas whose values are secret, whatever their form."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 SECRET_LOCATIONS = ("header", "cookie")
@@ -34,6 +35,11 @@ _SECRET_NAME = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+def marks_secret(keywords: Mapping[str, object]) -> bool:
+    """Return whether a JSON Schema is for a secret. pydantic gives a `SecretStr` both marks."""
+    return bool(keywords.get("writeOnly")) or keywords.get("format") == "password"
 
 
 def is_secret_name(name: object) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
+from skill_errors._core.redaction.names import marks_secret
+
 # The keywords that a value passes or fails as a whole, in the order in which we report them.
 _ASSERTIONS = (
     *("const", "enum", "type", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
@@ -82,8 +84,7 @@ class Node:
     @cached_property
     def is_secret(self) -> bool:
         """Whether it is for a secret."""
-        # pydantic marks a `SecretStr` with both, and OpenAPI a password with the second.
-        if self.keywords.get("writeOnly") or self.keywords.get("format") == "password":
+        if marks_secret(self.keywords):
             return True
         return any(inner.is_secret for inner in self.inner(*SAME_VALUE))
 

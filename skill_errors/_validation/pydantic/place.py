@@ -4,7 +4,10 @@
 beside the document tells them apart.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from skill_errors._core.pointers import escape
 from skill_errors._core.redaction.names import is_secret_name
@@ -41,12 +44,18 @@ class Place:
         self.is_ambiguous = False  # another part of the schema may describe this place too
         self.is_key = False
         self.short = False  # the document ends before `loc` does, so this is an ancestor
+        self.in_json: Place | None = None  # where `loc` goes on, in the JSON that this string holds
         self._length = 0  # of the pointer
 
     @property
     def is_secret(self) -> bool:
         """Whether a name or a type on the way here marks a secret."""
         return self.secret or self.shape.secret
+
+    @property
+    def path_in_json(self) -> Path:
+        """The path to the fault inside this string of JSON, if that is where it is."""
+        return self.in_json.path if self.in_json else ()
 
     def follow(self, whole: Path, error: Error) -> None:
         """Go as far along an error's `loc` as the document allows."""
@@ -74,6 +83,11 @@ class Place:
             elif shape.rest or shape.members:
                 self.enter([loc[:1]], shape.rest or _UNKNOWN, missing and len(loc) == 1)
                 loc = loc[1:]
+            elif shape.inner and isinstance(self.value, str):
+                with suppress(ValueError, TypeError):  # a validator changed the text first
+                    self.in_json = Place(shape.inner, from_json(self.value), self.secret)
+                    self.in_json.follow(loc, error)
+                self._stop(shape)
             elif (path := guess_path(self.value, loc, error)) is not None:
                 self.enter([path], _UNKNOWN, missing)
                 return

@@ -127,12 +127,12 @@ class Report:
         return {tuple(e["loc"][self._skip :]) for e in self._errors if e["type"] in BAD_TAG}
 
     def _list_waiting(self) -> None:
-        by_place: dict[tuple[Path, bool], list[Found]] = {}
+        by_place: dict[tuple[Path, bool, Path], list[Found]] = {}
         for place, error in of_chosen_branches(self._waiting):
             path = place.path
             if error["type"] in TAG_ERRORS and place.shape.tag:
                 path += place.shape.tag[-1]  # to merge with other branches' errors at the tag
-            by_place.setdefault((path, place.is_key), []).append((place, error))
+            by_place.setdefault((path, place.is_key, place.path_in_json), []).append((place, error))
         self._waiting.clear()
         for found in by_place.values():
             self._list(found)

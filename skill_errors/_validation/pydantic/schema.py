@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import SchemaValidator, core_schema
 
 from skill_errors._core.pointers import escape
-from skill_errors._core.redaction.names import is_secret_name
+from skill_errors._core.redaction.names import is_secret_name, marks_secret
 from skill_errors._core.texts import one_of
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING, ARRAY, OBJECT, PHRASES
@@ -207,9 +207,7 @@ def _is_secret_type(schema: Schema) -> bool:
 def _is_marked_secret(schema: Schema) -> bool:
     """Return whether a field's `json_schema_extra` calls it a secret, as a descriptor would."""
     extra = (schema.get("metadata") or {}).get("pydantic_js_extra")
-    if not isinstance(extra, dict):
-        return False
-    return bool(extra.get("writeOnly")) or extra.get("format") == "password"
+    return isinstance(extra, dict) and marks_secret(extra)
 
 
 def _describe(schema: Schema) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic_core import ValidationError
 
+from skill_errors._core.pointers import pointer
 from skill_errors._core.redaction.values import REDACTED
 from skill_errors._core.texts import Choices, Fixed, fixed, one_of, quoting
 from skill_errors._validation import phrases
@@ -30,6 +31,15 @@ _OR = "; or: "
 
 def texts_for(place: Place, error: Error) -> Texts:
     """Return the texts for an error at `place`."""
+    if not (place.in_json and place.path_in_json):
+        return _texts(place, error)
+    # A pointer cannot lead into a string, so the message says the rest of the way.
+    expected, message = _texts(place.in_json if error["type"] in MISSING else place, error)
+    located = f"At {pointer(place.path_in_json)} in this JSON: {message}"
+    return expected, Fixed(located) if isinstance(message, Fixed) else located
+
+
+def _texts(place: Place, error: Error) -> Texts:
     kind, shape, context = error["type"], place.shape, error.get("ctx") or {}
     if kind in TAG_ERRORS and shape.branches:
         return _texts_for_tag(place)
