@@ -1,7 +1,7 @@
 """Finding what has the form of a credential, in a caller's value or in a message.
 
-Some credentials are *labelled* by the text around them, as in `password=x`, `Bearer x` and
-`user:x@host`. The others are long numbers and random tokens.
+Some credentials are *labelled* by the text around them, as in `password=x`, `--password x`,
+`Bearer x` and `user:x@host`. The others are long numbers and random tokens.
 """
 
 import re
@@ -74,6 +74,14 @@ _AFTER_SCHEME = re.compile(
     """,
     re.VERBOSE,
 )
+# The value of a command's option, also where the arguments are written as a list.
+_OPTION = re.compile(
+    r"""
+    (?<![\w-]) (?: (?:-u|--user) [\s"',]{1,4} [^\s:]{1,64}+ : | -- (?P<name>[\w-]++) [\s"',]{1,4} )
+    (?P<value> [^\s"'-] [^\s"']{0,200} )
+    """,
+    re.VERBOSE,
+)
 _VERSION = r"(?: v?\d+ (?:\.\d+){0,2} | ref | tag | version | latest | sha256 ) (?!\.?\w)"
 _CONNECTION_STRING = re.compile(
     rf"""
@@ -101,6 +109,10 @@ def labelled(text: str, *, is_prose: bool = False) -> Iterator[Span]:
     for match in _AFTER_SCHEME.finditer(text):
         if not is_prose or noise(match[1]):
             yield match.span(1)
+    for match in _OPTION.finditer(text) if "-" in text else ():
+        is_secret = is_secret_name(match["name"]) if match["name"] else not match["value"].isdigit()
+        if is_secret and not (is_prose and is_ordinary(match["value"])):
+            yield match.span("value")
     if "=" in text or ":" in text:
         yield from _settings(text, is_prose)
     if "@" in text or ";" in text:

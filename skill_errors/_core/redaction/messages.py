@@ -7,7 +7,7 @@ from typing import Any
 
 from .credentials import Span, credentials_in_message
 from .documents import contents
-from .parts import bare_digits, labelled_parts, setting_parts, unescaped_parts
+from .parts import bare_digits, labelled_parts, setting_parts, split_parts, unescaped_parts
 from .quotes import NEVER_ESCAPED, SEARCHED, SHORTEST, Quotes, find_short, fold, stands_alone
 from .values import ARRAYS, REDACTED, is_plain
 from .words import is_ordinary
@@ -29,8 +29,8 @@ class Sent:
 class Scrubber:
     """Removes what may not be shown from the `messages` of one request.
 
-    A piece from the middle of a value is found only if it has the form of a credential, or is a
-    labelled one such as a URL's password.
+    A piece from the middle of a value that is not secret is found only if it has the form of a
+    credential, or is a labelled one such as a URL's password.
     """
 
     def __init__(self, messages: Collection[str], sent: Sent) -> None:
@@ -46,6 +46,7 @@ class Scrubber:
         parts = [
             *setting_parts(secrets),
             *bare_digits(secrets, said),
+            *split_parts(hidden + secrets, said),
             *unescaped_parts(secrets + hidden),
             *labelled_parts(refused),
             *labelled_parts(secrets + hidden),

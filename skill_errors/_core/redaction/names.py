@@ -11,7 +11,7 @@ _SECRET_NAME = re.compile(
     r"""
     # These make a name secret wherever they stand.
       ( pass\ ?(word|phrase|code) | passwd | secret | credential | mnemonic
-      | \b(pwd | pw | [th]?otp | cvv | cvc | csc | ssn | jwt | iban | dsn)
+      | \b(pwd | pw | [th]?otp | cvv | cvc | csc | ssn | jwt | iban | dsn | psk)
       | social\ ?security | security\ ?answer | (seed|recovery)\ ?phrase
       | (card | \bcc | account | passport | identity | licen[cs]e | insurance)\ ?(number|num|no)
       | \b(national | tax(payer)?)\ ?(id|number)
@@ -19,7 +19,7 @@ _SECRET_NAME = re.compile(
       ) s?\b
     # These do so only at its end, because `token_url` and `api_key_id` are not secret.
     | ( token | authorization | bearer | cookies? | signatures? | \b(pass | pins? | pan | sig | sid)
-      | (credit|debit)\ ?card | sess(ion)?\ ?ids? | session
+      | (basic|http|proxy)\ ?auth | (credit|debit)\ ?card | sess(ion)?\ ?ids? | session
       | (access | refresh | auth | api | bearer | session | id)\ ?tokens
       | ( api | access | private | priv | signing | encryption | decryption | master | session
         | auth | licen[cs]e | subscription | account | client | app | consumer | service | shared

@@ -5,19 +5,22 @@ from collections.abc import Iterator
 
 from .credentials import labelled
 from .quotes import NEVER_ESCAPED, SEARCHED
+from .words import is_ordinary
 
-_MAX_LABELLED = 50_000  # characters to search for labels, which takes microseconds for each
+_MAX_SEARCHED = 50_000  # characters of all the values, for the searches that are slow
 _MAY_HAVE_LABEL = re.compile("[=:@ ]")
 _LONGEST_NUMBER = 32  # with its spaces or dashes
 _SEPARATORS = " =:@\"'\\\n\r\t"
 _DIGITS = re.compile(r"\d{4}")
+_LONG_PIECE = re.compile(r"[^\W_]{6,}")
+_PRINTED_LIST = re.compile(r"\[(?:'[^']*+'(?:, )?)++\]")
 _QUERY = re.compile(r"\?([^\s\0#?=]*+=[^\s\0#]*)")
 _SETTING_VALUE = re.compile(r"""=["']?([^\s\0&;#"']+)""")
 
 
 def labelled_parts(values: list[str]) -> list[str]:
     """Return the passwords and tokens inside the first `values`, which may be quoted alone."""
-    parts, room = [], _MAX_LABELLED
+    parts, room = [], _MAX_SEARCHED
     for value in filter(_MAY_HAVE_LABEL.search, _compound(values)):
         text = value[:SEARCHED]
         parts += [text[start:end].strip("\"'") for start, end in labelled(text)]
@@ -40,6 +43,21 @@ def bare_digits(secrets: list[str], said: str) -> Iterator[str]:
             digits = re.sub(r"\D", "", secret)
             if len(digits) >= len(secret) / 2:
                 yield digits
+
+
+def split_parts(secrets: list[str], said: str) -> list[str]:
+    """Return what `said` has from the middle of `secrets`, as when a validator splits one up.
+
+    Ordinary words and numbers count only as a whole printed list, such as `['a', 'b']`.
+    """
+    pieces = {piece for piece in _LONG_PIECE.findall(said) if not is_ordinary(piece)}
+    lists = [printed.split("'")[1::2] for printed in set(_PRINTED_LIST.findall(said))]
+    searched = "\0".join(secrets)[:_MAX_SEARCHED] if pieces or lists else ""
+    parts = [piece for piece in pieces if piece in searched]
+    for items in lists:
+        if all(item in searched for item in items):
+            parts += items
+    return parts
 
 
 def unescaped_parts(values: list[str]) -> list[str]:

@@ -8,9 +8,12 @@ import re
 _PIECE = re.compile(r"[A-Za-z0-9]+")
 _ACRONYM = re.compile(r"[Hh]ttps?|HTTPS?|HTML|JSON|SQL|URL|XML")  # often joined to a word
 _UNSPEAKABLE = r".*(?:[b-df-hj-np-tv-xz]{5}|[B-DF-HJ-NP-TV-XZ]{5})"
+# Two or more words after an acronym, or a word after a very short one, as in `NoSchedule`.
+_CAPITALISED = r"(?:[A-Z](?=[a-z]*[aeiouy])[a-z]{4,14})"
+_COMPOUND = rf"[A-Z]{{2,4}}{_CAPITALISED}{{2,}} | (?:No|On|In|Is){_CAPITALISED}+"
 _READABLE = re.compile(
     rf"""
-      [0-9]{{1,14}} | [a-z]{{1,4}}
+      [0-9]{{1,14}} | [a-z]{{1,4}} | (?!{_UNSPEAKABLE}) (?:{_COMPOUND})
     | (?: YY | MM | DD | HH | SS | yy | mm | dd | hh | ss | uu | [TZ] ){{1,10}}  # a date's format
     # Words in any letter case that could be spoken, perhaps with a number at the end.
     | (?! {_UNSPEAKABLE} | .*[A-Za-z]{{12}}[0-9] )
@@ -25,7 +28,7 @@ _READABLE = re.compile(
 _WORD = re.compile(
     rf"""
     (?!{_UNSPEAKABLE}) (?=.*[aeiouyAEIOUY])
-    ( [A-Z]{{4,14}} | [A-Za-z][a-z]{{2,14}} ([A-Z][a-z]{{3,14}})* )
+    ( [A-Z]{{4,14}} | [A-Za-z][a-z]{{2,14}} ([A-Z][a-z]{{3,14}})* | {_COMPOUND} )
     """,
     re.VERBOSE,
 )
