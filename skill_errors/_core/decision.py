@@ -20,6 +20,7 @@ from .levels import (
     HintedError,
     Level,
     copy_of,
+    forbid,
     has_own_hint,
     is_forbidden,
     level_of,
@@ -135,8 +136,7 @@ def _follows_another_exception(error: HintedError) -> bool:
 
 def _forbidden(error: Error) -> Error:
     error = copy_of(error)
-    error.retry = error.retry or Retry()  # or `set_level` would leave it without any hint
-    set_level(error, Level.NEVER)
+    forbid(error)
     return error
 
 

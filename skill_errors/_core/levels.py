@@ -122,6 +122,13 @@ def withhold(error: HintedError) -> None:
         set_level(error, Level.IF_IDEMPOTENT)
 
 
+def forbid(error: HintedError) -> None:
+    """Make the hint forbid a retry. An error that has no hint gets one, unless it is a refusal."""
+    if error.code not in FINAL_CODES:
+        error.retry = error.retry or Retry()  # or `set_level` would leave it without any hint
+        set_level(error, Level.NEVER)
+
+
 def follow_headers(error: HintedError) -> None:
     """Make the hint agree with the error's own Retry-After and x-should-retry headers."""
     if _has_forbidding_header(error):

@@ -3,8 +3,12 @@
 Celery rebuilds an exception as `type(error)(*error.args)`, and has no hook for that. So `args` ends
 with a dict of the error's attributes, and every constructor takes that dict back. Without it,
 "do not retry" would turn back into the class's default hint.
+
+An application may pass a caller's JSON to a constructor of its own, and that JSON may look just
+like the dict. So such a constructor always runs, and the dict can then only lower the hint.
 """
 
+import inspect
 from functools import wraps
 from typing import Any
 
@@ -12,10 +16,11 @@ from . import marks
 from .decision import decide
 from .encoding import plain
 from .headers import pairs
-from .levels import HintedError, Level, level_of, level_without_hint, set_level
-from .retry import FINAL_CODES, RETRYABLE_CODES, Retry
+from .levels import HintedError, Level, forbid, level_of, level_without_hint, set_level, withhold
+from .retry import FINAL_CODES, IF_IDEMPOTENT, RETRYABLE_CODES, Retry
 
 _STATE = "skill_error"  # the one key of the dict at the end of `args`
+_TAKES_STATE = "_skill_errors_takes_state"  # marks a constructor that we have wrapped
 _PICKLE_FORMAT = 3  # format 1, of release 0.1.0, has no number in it
 
 
@@ -26,8 +31,12 @@ class StorableError(HintedError):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "__init__" in vars(cls) and not is_from_this_package(cls):
-            cls.__init__ = _taking_state(cls.__init__)  # type: ignore[method-assign]
+        if is_from_this_package(cls):
+            return
+        if "__init__" in vars(cls):
+            _wrap_constructor(cls)
+        elif inspect.isbuiltin(cls.__new__):
+            _wrap_constructor_later(cls)
 
     @property
     def args(self) -> tuple[Any, ...]:
@@ -37,12 +46,14 @@ class StorableError(HintedError):
         preserve a `max_attempts` of 0.
         """
         state = self._state()
-        if is_from_this_package(type(self).__init__):
+        if _has_own_constructor(type(self)):
+            given = super().args
+            is_lowered = state.get("retry") and state["retry"].max_attempts == 0
+            # If arguments were given as keywords, the dict would be taken for one of them.
+            needs_state = is_lowered and _fits(type(self).__init__, self, *given)
+        else:
             given = (self.message,)
             needs_state = state.get("details") or state.keys() - {"message", "details"}
-        else:
-            given = super().args
-            needs_state = state.get("retry") and state["retry"].max_attempts == 0
         return (*given, {_STATE: plain(state)}) if needs_state else given
 
     @args.setter
@@ -51,9 +62,10 @@ class StorableError(HintedError):
 
     def _restore(self, *stored: Any) -> None:
         """Take back the attributes from the dict at the end of `args`."""
-        if len(stored) != 1 or not _holds_state(stored[0]):
+        state = _state_in(stored[0]) if len(stored) == 1 else None
+        # An application's constructor may be passing on what a caller sent.
+        if state is None or _has_own_constructor(type(self)):
             raise TypeError(f"{type(self).__name__} takes only its message by position")
-        state = stored[0][_STATE]
         vars(self).update(state)
         self.headers = pairs(self.headers)
         if state.get("retry"):
@@ -78,25 +90,72 @@ class StorableError(HintedError):
 
 def is_from_this_package(definition: object) -> bool:
     """Return whether a class or a function is this package's, and not the application's."""
-    return definition.__module__.startswith("skill_errors._core.")
+    return str(getattr(definition, "__module__", None)).startswith("skill_errors._core.")
 
 
-def _holds_state(argument: object) -> bool:
-    return isinstance(argument, dict) and _STATE in argument
+def _state_in(argument: object) -> dict[str, Any] | None:
+    """Return the attributes in an argument that has the form of the dict at the end of `args`."""
+    state = argument.get(_STATE) if isinstance(argument, dict) and len(argument) == 1 else None
+    return state if isinstance(state, dict) else None
 
 
-def _taking_state(constructor: Any) -> Any:
-    """Wrap the `__init__` of an application's subclass, which knows nothing of the dict."""
+# Constructors of the application's own.
+
+
+def _has_own_constructor(cls: type[StorableError]) -> bool:
+    """Return whether a class's `__init__` is not ours. It may be a base's, such as `KeyError`'s."""
+    return not is_from_this_package(inspect.unwrap(cls.__init__))
+
+
+def _wrap_constructor(cls: type[StorableError]) -> None:
+    """Let a constructor that knows nothing of the dict be called with it."""
+    constructor: Any = cls.__init__
 
     @wraps(constructor)
-    def construct(self: StorableError, *args: Any, **keywords: Any) -> None:
-        if args and _holds_state(args[-1]):
-            self._restore(args[-1])
-            self.args = args[:-1]
-        else:
-            constructor(self, *args, **keywords)
+    def construct(self: StorableError, /, *args: Any, **keywords: Any) -> None:
+        level = _stored_level(args[-1]) if args else None
+        if level is not None and _fits(constructor, self, *args[:-1], **keywords):
+            self.args = args = args[:-1]
+        constructor(self, *args, **keywords)
+        if level is Level.NEVER:
+            forbid(self)
+        elif level is Level.IF_IDEMPOTENT:
+            withhold(self)
 
-    return construct
+    setattr(construct, _TAKES_STATE, True)
+    cls.__init__ = construct  # type: ignore[assignment,method-assign]
+
+
+def _wrap_constructor_later(cls: type[StorableError]) -> None:
+    """Wrap the constructor when the dict first arrives: `@dataclass` has not yet added its own."""
+
+    def new(kind: type[StorableError], /, *args: Any, **keywords: Any) -> StorableError:
+        is_needed = args and _stored_level(args[-1]) is not None and _has_own_constructor(kind)
+        if is_needed and not hasattr(kind.__init__, _TAKES_STATE):
+            _wrap_constructor(kind)
+        return super(cls, kind).__new__(kind, *args)
+
+    cls.__new__ = staticmethod(new)  # type: ignore[assignment,method-assign]
+
+
+def _stored_level(argument: object) -> Level | None:
+    """Return who may retry, if the argument has the form of a dict that lowers the hint."""
+    if (state := _state_in(argument)) is None:
+        return None
+    hint, details = state.get("retry"), state.get("details")
+    if not (isinstance(hint, dict) and hint.get("max_attempts") == 0):
+        return None
+    is_withheld = isinstance(details, dict) and details.get(IF_IDEMPOTENT) is True
+    return Level.IF_IDEMPOTENT if is_withheld else Level.NEVER
+
+
+def _fits(function: Any, /, *args: Any, **keywords: Any) -> bool:
+    """Return whether a function can be called with these arguments."""
+    try:
+        inspect.signature(function).bind(*args, **keywords)
+    except TypeError:
+        return False
+    return True
 
 
 # Pickles of earlier releases.

@@ -397,7 +397,7 @@ STORED = {
     "own constructor": lambda: DeclinedError("lost"),
     "own constructor, reworded": lambda: caught(raising_from(caught(refused), DownError)),
     "own constructor, banned": lambda: caught(banning(raises(DownError("Mail")))),
-    "own constructor, keywords": lambda: DownError(name="Mail", retry=BAN),
+    "own constructor, own hint": lambda: DownError("Mail", retry=BAN),
 }
 
 
