@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from skill_errors._core import marks
 from skill_errors._core.deadline import deadline_ends
-from skill_errors._core.decision import decide
+from skill_errors._core.decision import lower
 from skill_errors._core.errors import SkillError
 from skill_errors._core.levels import Level, level_of, withhold
 from skill_errors._core.options import read_callback
@@ -78,7 +78,7 @@ class RetryPolicy:
             left_ms: The time to your deadline.
             chance: A number from 0 to 1, which picks the jitter.
         """
-        error = decide(error)
+        error = lower(error)
         hint = error.retry or Retry()
         needed = Level.IF_IDEMPOTENT if self.idempotent else Level.ALWAYS
         # A withheld hint has 0 attempts, which leaves the number to us.

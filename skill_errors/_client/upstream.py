@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from skill_errors._core import marks
 from skill_errors._core.deadline import ban_retries, expired_deadline, retries_are_banned
-from skill_errors._core.decision import apply_ban, decide
+from skill_errors._core.decision import apply_ban, lower
 from skill_errors._core.errors import SkillError
 from skill_errors._core.http_clients import held_exceptions
 from skill_errors._core.introspection import raise_instead
@@ -66,13 +66,13 @@ def _converted(exc: BaseException) -> BaseException:
     if failure is None:
         return exc
     if marks.is_from_library(failure):
-        return exc if failure is exc else decide(copy_of(failure), exc)
+        return exc if failure is exc else lower(copy_of(failure), exc)
     if is_outage(failure):
-        error = decide(relay(failure), exc)
+        error = lower(relay(failure), exc)
         # A client that was given remaining_ms() has only noticed our own deadline for us.
         if (error.status == 504 or _timed_out(exc)) and (late := expired_deadline()):
             late.details["error_id"] = error.details["error_id"]
-            return decide(late, error)
+            return lower(late, error)
         return error
     if failure is exc and marks.is_from_document(failure):
         failure = copy_of(failure)

@@ -39,35 +39,23 @@ class Sending(NamedTuple):
     declared_hint: Callable[[], Retry | None]  # returns a hint if the request is declared
 
 
-def decide(
-    error: Error,
-    exc: BaseException | None = None,
-    *,
-    is_mapped: bool = False,
-    sending: Sending | None = None,
-) -> Error:
-    """Return `error`, or a copy with the hint that it is to have. The first rule that fits holds.
+def lower(error: Error, exc: BaseException | None = None, *, in_mid_work: bool = False) -> Error:
+    """Return `error`, or a copy whose hint allows less. The first rule that fits holds.
+
+    It goes by the exceptions alone, so it also suits an error that is only read or stored.
 
     Args:
         error: The error, as it was raised or made.
         exc: The exception that the error stands for, if that is not the error itself.
-        is_mapped: Whether the `exceptions` option made the error.
-        sending: None if the error is only being read, stored or passed on. No hint then becomes
-            an invitation.
+        in_mid_work: Whether the caller knows that the work may have begun.
     """
     # A refusal is never retried, and another service's error keeps the hint that it came with.
-    if error.code in FINAL_CODES or (marks.is_received(error) and not sending):
+    if error.code in FINAL_CODES or marks.is_received(error):
         return error
     exc = error if exc is None else exc
-    chain = list(chain_of(exc))
-    earlier = [each for each in chain if each is not error]
-    follows_ban = any(map(_bans_retry, earlier))
-    is_mid_stream = any(map(marks.is_mid_stream, chain))
 
-    # 1. A ban forbids a retry. The view's ban spares a 429 with no sign that the view has run.
-    is_rate_limit = error.status == 429 and not (follows_ban or is_mid_stream)
-    view_bans = sending and sending.view_bans and not is_rate_limit
-    if marks.is_banned(exc) or view_bans or (sending and sending.deadline_bans):
+    # 1. A ban forbids a retry.
+    if marks.is_banned(exc):
         return _forbidden(error)
 
     # 2. An error that nobody may retry, such as a 402 or a 500, stays as it is.
@@ -80,28 +68,32 @@ def decide(
         return error
 
     # 4. An error that rewords a forbidden failure forbids a retry too.
-    if follows_ban:
+    chain = list(chain_of(exc))
+    earlier = [each for each in chain if each is not error]
+    if any(map(_bans_retry, earlier)):
         return _forbidden(error)
 
     # 5. The default hint and a 429 invite a retry, unless the work may have begun.
     has_default_hint = level is Level.ALWAYS and error.status != 429
     work_may_have_begun = (
-        is_mapped
-        or is_mid_stream
-        or (sending and not sending.is_in_request)
+        in_mid_work
+        or any(map(marks.is_mid_stream, chain))
         or any(map(_is_withheld_or_received, earlier))
         or (has_default_hint and _follows_another_exception(error))
     )
-    if level is Level.ALWAYS and not work_may_have_begun:
+    return _withheld(error) if work_may_have_begun else error
+
+
+def decide(error: Error, exc: BaseException | None, sending: Sending) -> Error:
+    """Return `error`, or a copy with the hint to send. Only here can a hint come to allow more."""
+    exc = error if exc is None else exc
+    if sending.deadline_bans or (sending.view_bans and not _is_early_rate_limit(error, exc)):
+        return _forbidden(error)
+    error = lower(error, exc, in_mid_work=not sending.is_in_request)
+    if level_over_http(error) is not Level.IF_IDEMPOTENT:
         return error
-
-    # 6. Any other error invites a retry only if the request is declared.
-    if sending and (hint := sending.declared_hint()):
-        return _invited(error, hint)
-
-    # 7. Otherwise it is withheld. If it is only being read and nothing above lowered it, its
-    # envelope invites no retry as it stands.
-    return _withheld(error) if sending or work_may_have_begun else error
+    hint = sending.declared_hint()
+    return _invited(error, hint) if hint else _withheld(error)
 
 
 def apply_ban(exc: BaseException) -> BaseException:
@@ -110,6 +102,14 @@ def apply_ban(exc: BaseException) -> BaseException:
         exc = _forbidden(exc).with_traceback(exc.__traceback__)
     marks.set_banned(exc)  # for an error that is made from it later
     return exc
+
+
+def _is_early_rate_limit(error: HintedError, exc: BaseException) -> bool:
+    """Return whether the error is a 429 with no sign that the view has run."""
+    return error.status == 429 and not any(
+        marks.is_mid_stream(each) or (each is not error and _bans_retry(each))
+        for each in chain_of(exc)
+    )
 
 
 def _bans_retry(exc: BaseException) -> bool:

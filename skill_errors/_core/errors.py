@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any, Never, TypedDict, TypeVar, Unpack, cast
 
 from . import marks
-from .decision import decide
+from .decision import lower
 from .encoding import plain
 from .headers import Headers, pairs
 from .levels import Level, follow_headers, has_own_hint, level_of, withhold
@@ -103,11 +103,11 @@ class SkillError(StorableError):
     @property
     def retryable(self) -> bool:
         """Whether a consumer may repeat the call, even if the call is not idempotent."""
-        return level_of(decide(self)) is Level.ALWAYS
+        return level_of(lower(self)) is Level.ALWAYS
 
     def to_dict(self) -> dict[str, Any]:
         """Return the envelope, in JSON's own types."""
-        return cast(dict[str, Any], plain({"error": error_member(decide(self))}))
+        return cast(dict[str, Any], plain({"error": error_member(lower(self))}))
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> "SkillError":

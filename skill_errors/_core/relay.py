@@ -1,7 +1,7 @@
 """What our caller is told when a service that we called has failed."""
 
 from . import marks
-from .decision import decide
+from .decision import lower
 from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from .levels import Level, has_own_hint, is_forbidden, level_of, set_level
 from .log import log_failure
@@ -26,7 +26,7 @@ def relay(failure: SkillError) -> SkillError:
     else:
         error = EndpointUnreachableError("An upstream service failed", status=502, details=details)
     marks.set_from_library(error)
-    failure = decide(failure)
+    failure = lower(failure)
     if (wait := _wait_of(failure)) is not None:
         error.retry = Retry(wait, ATTEMPTS_AFTER_A_WAIT)
         error._attempts = ATTEMPTS_AFTER_A_WAIT

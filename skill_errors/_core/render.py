@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from .decision import decide
+from .decision import lower
 from .encoding import encode, plain
 from .errors import SkillError, error_member
 from .headers import challenge, header_value, sendable, with_default
@@ -64,7 +64,7 @@ def render(error: SkillError, *, edition: str = "blueprint") -> Rendered:
     Raises:
         ValueError: The edition is unknown.
     """
-    return render_decided(decide(error), edition)
+    return render_decided(lower(error), edition)
 
 
 def render_decided(error: SkillError, edition: str) -> Rendered:

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from . import marks
 from .deadline import any_bans, hint_of_view, retries_are_banned
-from .decision import Sending, decide
+from .decision import Sending, decide, lower
 from .errors import SkillError
 from .headers import challenge, listed, with_default
 from .levels import Level, copy_of, has_own_hint, level_over_http
@@ -85,8 +85,9 @@ class Responder:
         Use it where the framework will still log and signal a crash itself.
         """
         is_sent_as_raised = not (self._options.converters or marks.is_received(exc))
-        if is_sent_as_raised and isinstance(exc, SkillError) and exc.code in FINAL_CODES:
-            return self._render(exc, exc, request)  # the usual case has nothing to decide
+        if is_sent_as_raised and isinstance(exc, SkillError):  # the usual case
+            send = self._render if exc.code in FINAL_CODES else self.render
+            return send(exc, exc, request)
         error = self.resolve(exc, request)
         return None if error is None else self.render(error, exc, request)
 
@@ -101,9 +102,6 @@ class Responder:
 
     def resolve(self, exc: Exception, request: Any = "/") -> SkillError | None:
         """Return the `SkillError` to send for `exc`, or None to treat it as a crash."""
-        maps_exceptions = self._options.converters
-        if isinstance(exc, SkillError) and not maps_exceptions and not marks.is_received(exc):
-            return exc  # the usual case, without the work below
         if (found := self._errors_in(exc, request)) is None:
             return None
         if len(found) == 1:
@@ -116,7 +114,7 @@ class Responder:
     ) -> Rendered:
         """Decide the error's retry hint, call `on_error`, and return the response."""
         if error.code not in FINAL_CODES:  # those have no hint to decide
-            error = decide(error, exc, sending=self._sending(error, exc, request))
+            error = decide(error, exc, self._sending(error, exc, request))
         return self._render(error, exc, request)
 
     def _sending(self, error: SkillError, exc: BaseException | None, request: Any) -> Sending:
@@ -213,8 +211,8 @@ def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> Skill
     Its hint is decided as far as the exception tells. `render` adds what the request tells.
     """
     if marks.is_received(error):
-        return decide(relay(error), exc)
-    error = decide(error, exc, is_mapped=is_mapped)
+        return lower(relay(error), exc)
+    error = lower(error, exc, in_mid_work=is_mapped)
     if is_mapped:
         hide_url_secrets(exc)
     if is_mapped and error.status >= 500 and "error_id" not in error.details:

@@ -13,7 +13,7 @@ from functools import wraps
 from typing import Any
 
 from . import marks
-from .decision import decide
+from .decision import lower
 from .encoding import plain
 from .headers import pairs
 from .levels import HintedError, Level, forbid, level_of, level_without_hint, set_level, withhold
@@ -73,7 +73,7 @@ class StorableError(HintedError):
 
     def _state(self) -> dict[str, Any]:
         # The exceptions behind an error are not stored, so their effect on its hint is.
-        return marks.lasting_attributes(decide(self))
+        return marks.lasting_attributes(lower(self))
 
     def _for_pickle(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return the class and arguments from which to make a blank error, and its state."""
