@@ -385,6 +385,37 @@ def test_a_message_cannot_quote_another_member_of_a_large_request(others, quoted
     assert said_beside(f"Not {quoted}", others) == "Not [redacted]"
 
 
+PROSE = "My doctor says that I should rest for a week, and then come back to see her again. " * 2
+
+
+@pytest.mark.parametrize("count", [10, 1500])
+@pytest.mark.parametrize(
+    "filler",
+    ["item-{}", "My doctor says that line {} is as it should be", "{} come back to see her again."],
+    ids=["ids", "the same start", "the same end"],
+)
+@pytest.mark.parametrize(
+    ("value", "quoted"),
+    [
+        pytest.param(PROSE, PROSE.strip(), id="prose"),
+        pytest.param(PROSE, PROSE[:40].upper(), id="its start"),
+        pytest.param(PROSE, PROSE.strip()[-45:], id="its end"),
+        pytest.param("My doctor\n" + PROSE, "My doctor\\n" + PROSE[:40], id="escaped"),
+        pytest.param("4111111111111234", "111234", id="the end of a number"),
+        pytest.param("password:hunter", "password:hunter", id="a setting"),
+        pytest.param("postgres://app:n0tReal@db", "n0tReal", id="a URL's password"),
+    ],
+)
+def test_a_quote_is_taken_out_however_many_strings_come_before_it(value, quoted, filler, count):
+    others = {"lines": [*map(filler.format, range(count)), value]}
+    assert said_beside(f"Not ({quoted})", others) == "Not ([redacted])"
+
+
+def test_a_message_may_name_the_site_of_many_urls():
+    message = "Each must be under https://example.com/"
+    assert said_beside(message, {"urls": [f"https://example.com/?id={n}" for n in IDS]}) == message
+
+
 @pytest.mark.parametrize(
     ("message", "others"),
     [

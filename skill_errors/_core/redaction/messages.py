@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any
 
+from .candidates import closest, quotable
 from .credentials import Span, credentials_in_message
 from .documents import contents
-from .parts import bare_digits, labelled_parts, setting_parts, split_parts, unescaped_parts
-from .quotes import NEVER_ESCAPED, SEARCHED, SHORTEST, Quotes, find_short, fold, stands_alone
+from .parts import (
+    bare_digits,
+    labelled_parts,
+    likeliest_first,
+    setting_parts,
+    split_parts,
+    unescaped_parts,
+)
+from .quotes import SHORTEST, Quotes, find_short, fold, stands_alone
 from .values import ARRAYS, REDACTED, is_plain
 from .words import is_ordinary
-
-_MANY = 1000  # strings in a request
-_SEARCHED_END = 1000  # characters at the end of a long value
 
 
 @dataclass(slots=True)
@@ -39,10 +44,10 @@ class Scrubber:
         secrets, nested = contents([*sent.secrets, *named])
         hidden = contents(sent.hidden).scalars
         refused = contents(sent.refused).scalars
-        others = _worth_searching(strings, said)
+        others = closest(quotable(strings, said), said)
 
-        private = _quotable(secrets + hidden, said)
-        withheld = [value for value in _quotable(refused + others, said) if not is_plain(value)]
+        private = quotable(secrets + hidden, said)
+        withheld = [value for value in quotable(refused, said) + others if not is_plain(value)]
         parts = [
             *setting_parts(secrets),
             *bare_digits(secrets, said),
@@ -53,9 +58,10 @@ class Scrubber:
         ]
         if not is_ordinary(said):
             # In another member, `token=None` in some code does not make "None" a secret.
-            parts += [part for part in labelled_parts(others) if not is_ordinary(part)]
+            labelled = labelled_parts(likeliest_first(strings, said))
+            parts += [part for part in labelled if not is_ordinary(part)]
 
-        self._private = Quotes(private + _quotable(parts, said), are_secret=True)
+        self._private = Quotes(private + quotable(parts, said), are_secret=True)
         self._withheld = Quotes(withheld, are_secret=False)
         self._short = {fold(value) for value in private if 0 < len(value) < SHORTEST}
         if self._short:  # these count only if their own name or type is secret
@@ -88,37 +94,6 @@ def _places(value: str, message: str) -> Iterator[Span]:
         if stands_alone(message, start, end):
             yield start, end
         start = message.find(value, end)
-
-
-def _worth_searching(strings: list[str], said: str) -> list[str]:
-    """Return the strings of a request to look for. Ordinary words quote no id of a long list."""
-    return strings[:_MANY] if len(strings) > _MANY and is_ordinary(said) else strings
-
-
-def _quotable(values: list[str], said: str) -> list[str]:
-    """Return the values whose start or end may be in `said`, stripped and shortened."""
-    if len(values) > len(said) // SHORTEST:  # or else indexing the text would take longer
-        values = _with_an_end_in(fold(said), values)
-    return [_shortened(value.strip()) for value in set(values)]
-
-
-def _with_an_end_in(said: str, values: list[str]) -> list[str]:
-    lengths = range(1, SHORTEST + 1)
-    pieces = {said[start : start + n] for start in range(len(said)) for n in lengths}
-    escaped = [v for v in values if not NEVER_ESCAPED.fullmatch(v)] if "\\" in said else []
-    return escaped + [
-        value
-        for value in map(str.strip, values)
-        if value[:SHORTEST].lower() in pieces
-        or value[-SHORTEST:].lower() in pieces
-        or not value.isascii()  # its other letter case may be spelt differently
-    ]
-
-
-def _shortened(value: str) -> str:
-    if len(value) <= SEARCHED + _SEARCHED_END:
-        return value
-    return value[:SEARCHED] + value[-_SEARCHED_END:]
 
 
 def _own_values(secrets: Iterable[Any]) -> set[str]:

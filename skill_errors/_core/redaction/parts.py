@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from .credentials import labelled
 from .quotes import NEVER_ESCAPED, SEARCHED
 from .words import is_ordinary
 
 _MAX_SEARCHED = 50_000  # characters of all the values, for the searches that are slow
+_MAX_PIECES = 10  # of a message, as each is looked for in the whole request
 _MAY_HAVE_LABEL = re.compile("[=:@ ]")
 _LONGEST_NUMBER = 32  # with its spaces or dashes
 _SEPARATORS = " =:@\"'\\\n\r\t"
@@ -28,6 +30,16 @@ def labelled_parts(values: list[str]) -> list[str]:
         if room <= 0:
             break
     return parts
+
+
+def likeliest_first(values: list[str], said: str) -> list[str]:
+    """Return `values`, led by those that hold a piece of `said` which is no ordinary word."""
+    joined = "\0".join(values)
+    if len(joined) <= _MAX_SEARCHED:
+        return values
+    odd = (piece for piece in dict.fromkeys(_LONG_PIECE.findall(said)) if not is_ordinary(piece))
+    held = [piece for piece in islice(odd, _MAX_PIECES) if piece in joined]
+    return [value for piece in held for value in values if piece in value] + values
 
 
 def setting_parts(secrets: list[str]) -> list[str]:
