@@ -48,10 +48,15 @@ class Violation:
 
 
 def hand_made_details(violations: Iterable[Violation | Mapping[str, Any]]) -> dict[str, Any]:
-    """Return the `details` for violations that the application listed."""
+    """Return the `details` for violations that the application listed.
+
+    Raises:
+        TypeError: They are a validator's own errors.
+    """
     listing, given = Listing(), list(violations)
     listing.leave_out(len(given[MAX_LISTED:]))
     for item in given[:MAX_LISTED]:
+        _refuse_validators_error(item)
         v = _read(item)
         path = steps(v.field)
         # One violation's message may quote the value of another, so each is included under
@@ -63,6 +68,16 @@ def hand_made_details(violations: Iterable[Violation | Mapping[str, Any]]) -> di
     for violation, item in zip(details["violations"], given, strict=False):
         violation |= _other_members(item)
     return details
+
+
+def _refuse_validators_error(item: object) -> None:
+    """A validator's own error holds the caller's input where no secret would be taken out."""
+    is_pydantics = isinstance(item, Mapping) and ("loc" in item or "input" in item)
+    if is_pydantics or not isinstance(item, Violation | Mapping | str):
+        raise TypeError(
+            "violations must be Violation objects, as a validator's own errors can hold secrets. "
+            "For pydantic's errors, raise skill_errors.validation_error(exc) instead"
+        )
 
 
 def from_other_edition(violations: list[dict[str, Any]]) -> list[dict[str, Any]]:

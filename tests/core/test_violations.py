@@ -8,7 +8,7 @@ import string
 import uuid
 
 import pytest
-from pydantic import SecretStr, create_model
+from pydantic import SecretStr, ValidationError, create_model
 
 from skill_errors import SkillError, SkillValidationError, Violation, validate_descriptor
 from support import ROOT, SECRET, faults, refusal, sent
@@ -189,6 +189,29 @@ def test_past_the_thousandth_they_are_only_counted():
 def test_violations_have_one_shape_from_anywhere(details, violation):
     error = SkillError.from_dict({"error": {"code": "VALIDATION_ERROR", "details": details}})
     assert error.violations == [violation]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        pytest.param(lambda exc: exc.errors(), id="errors()"),
+        pytest.param(lambda exc: json.loads(exc.json()), id="json()"),
+        pytest.param(lambda exc: exc.errors(include_input=False), id="without the input"),
+        pytest.param(lambda exc: [{"field": "", "input": exc.errors()[0]["input"]}], id="renamed"),
+        pytest.param(lambda exc: [exc], id="an exception"),
+    ],
+)
+def test_a_validators_own_errors_are_refused(listed):
+    with pytest.raises(ValidationError) as failure:
+        create_model("Login", user=str).model_validate({"password": SECRET})
+    with pytest.raises(TypeError, match=r"skill_errors\.validation_error") as refused:
+        SkillValidationError(violations=listed(failure.value))
+    assert SECRET not in str(refused.value)
+
+
+def test_violations_that_were_stored_as_json_can_be_given_again():
+    stored = [{"field": "/a", "expected": "integer", "actual": "x", "message": "Bad", "rule": 1}]
+    assert SkillValidationError(violations=stored).details == {"violations": stored}
 
 
 def test_an_error_without_violations():
