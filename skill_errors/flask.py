@@ -31,7 +31,9 @@ class SkillErrors:
     """
 
     def __init__(self, app: Flask | None = None, **options: Unpack[Options]) -> None:
-        Responder(**options)  # refuses a bad option now, even if the application comes later
+        # A bad option is refused now, even if the application comes later. Dotted paths wait for
+        # it, as their modules may import the one that makes this object.
+        Responder(**options | Options(exceptions=None, idempotent=None, on_error=None))
         self._options = options
         if app is not None:
             self.init_app(app)

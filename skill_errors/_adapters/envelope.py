@@ -9,7 +9,7 @@ from skill_errors._core.deadline import retries_are_banned
 from skill_errors._core.decision import Sending
 from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import is_a
-from skill_errors._core.options import Options
+from skill_errors._core.options import Options, imported
 from skill_errors._core.responder import Responder
 
 
@@ -28,6 +28,7 @@ def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any
     Raises:
         TypeError, ValueError: An option is unknown or wrong.
     """
+    options = imported(options)
     if callable(options.get("idempotent")):
         options["idempotent"] = False
     responder = _OutsideResponse(_translate, **(options | Options(paths=None)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from inspect import iscoroutinefunction
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from .errors import AuthRequiredError, SkillError
 from .status import renamed_codes
@@ -14,10 +14,11 @@ OnError = Callable[[SkillError, Any, Any], object]
 
 
 class Options(TypedDict, total=False):
-    """The options that every adapter takes.
+    """The options that every adapter takes. A class or a function may be given as a dotted path.
 
     Attributes:
-        paths: The path prefixes under which framework errors and crashes become envelopes.
+        paths: The path prefixes under which framework errors, mapped exceptions and crashes
+            become envelopes, in place of the site's own error pages.
         exceptions: Your exception classes, each with a function that returns its `SkillError`.
         auth: The descriptor's `auth` object, which tells a caller how to authenticate.
         edition: The edition of the protocol to write.
@@ -27,11 +28,11 @@ class Options(TypedDict, total=False):
     """
 
     paths: Collection[str] | None
-    exceptions: Mapping[Any, Callable[[Any], SkillError] | type[SkillError]] | None
+    exceptions: Mapping[Any, Callable[[Any], SkillError] | type[SkillError] | str] | None
     auth: "Mapping[str, Any] | Auth | None"
     edition: Literal["blueprint", "ssp-1.0"]
-    idempotent: bool | Callable[[Any], object] | None
-    on_error: OnError | None
+    idempotent: bool | Callable[[Any], object] | str | None
+    on_error: OnError | str | None
 
 
 class CheckedOptions:
@@ -45,6 +46,7 @@ class CheckedOptions:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             known = ", ".join(sorted(Options.__optional_keys__))
             raise TypeError(f"unknown option {unknown[0]!r}; the options are {known}")
+        options = imported(options)
         self.prefixes = _read_paths(options.get("paths"))
         self.converters = _read_exceptions(options.get("exceptions"))
         self.auth = _read_auth(options.get("auth"))
@@ -54,6 +56,27 @@ class CheckedOptions:
         if not isinstance(self.idempotent, bool):
             read_callback("idempotent, if it is not True or False,", self.idempotent, "request")
         self.on_error = read_callback("on_error", options.get("on_error"), "error, exc, request")
+
+
+def imported(options: Options) -> Options:
+    """Return the options, with each dotted path replaced by the class or function that it names."""
+    loaded: dict[str, Any] = dict(options)
+    for name in loaded.keys() & {"idempotent", "on_error"}:
+        loaded[name] = _load(loaded[name])
+    if isinstance(mapped := loaded.get("exceptions"), Mapping):
+        loaded["exceptions"] = {_load(cls): _load(function) for cls, function in mapped.items()}
+    return cast(Options, loaded)
+
+
+def _load(value: object) -> object:
+    if not (isinstance(value, str) and "." in value):
+        return value
+    from pkgutil import resolve_name  # it is slow to import
+
+    try:
+        return resolve_name(value)
+    except (AttributeError, ImportError) as exc:
+        raise ValueError(f"cannot import {value!r}: {exc}") from exc
 
 
 def _read_paths(paths: Collection[str] | None) -> tuple[str, ...] | None:

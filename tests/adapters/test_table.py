@@ -281,9 +281,49 @@ def test_a_crash_is_logged_once_under_its_id(site, caplog):
 
 
 @pytest.mark.parametrize("site", sorted(set(SITES) - {"fastapi-add_middleware"}))
-def test_a_bad_option_fails_at_start_up(site):
-    with pytest.raises(Exception, match="unknown option 'pathz'"):
-        SITES[site](print, pathz=[])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pathz": []}, "unknown option 'pathz'"),
+        ({"on_error": "nowhere.report"}, "cannot import 'nowhere.report'"),
+        ({"exceptions": {"json.Missing": print}}, "cannot import 'json.Missing'"),
+        ({"idempotent": "json.decoder"}, "must be a sync function"),
+    ],
+)
+def test_a_bad_option_fails_at_start_up(site, options, message):
+    with pytest.raises(Exception, match=message):
+        SITES[site](print, **options)
+
+
+reported = []
+
+
+def report(error, exc, request):
+    reported.append(error.code)
+
+
+def is_idempotent(request):
+    return True
+
+
+DOTTED_PATHS = {
+    "exceptions": {"builtins.KeyError": "skill_errors.ExecutionTimeoutError"},
+    "idempotent": f"{__name__}.is_idempotent",
+    "on_error": f"{__name__}.report",
+}
+
+
+@pytest.mark.parametrize("site", SITES)
+def test_a_class_or_a_function_may_be_a_dotted_path(site):
+    reported.clear()
+    response = SITES[site](raises(KeyError()), **DOTTED_PATHS).post()
+    assert (response.json()["error"]["retry"], reported) == (hint(5000, 3), ["EXECUTION_TIMEOUT"])
+
+
+def test_dotted_paths_outside_a_response():
+    reported.clear()
+    envelope = to_envelope(KeyError(), **DOTTED_PATHS, paths=["/skills"])
+    assert (envelope["error"]["retry"], reported) == (hint(5000, 0), ["EXECUTION_TIMEOUT"])
 
 
 @pytest.mark.parametrize("site", ["starlette", "fastapi", "flask", "drf", "ninja"])

@@ -1,12 +1,11 @@
 """What the adapters for Django, DRF and Ninja have in common."""
 
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import cache
 from http.cookies import CookieError, Morsel, SimpleCookie
 from operator import attrgetter
-from pkgutil import resolve_name
 from typing import Any, cast
 
 from django.conf import settings
@@ -60,18 +59,6 @@ def merged(options: Options) -> Options:
     return cast(Options, {**getattr(settings, "SKILL_ERRORS", {}), **options})
 
 
-def _imported(options: Any) -> Options:
-    """Replace dotted paths with what they name, as a settings module cannot import models."""
-
-    def load(value: Any) -> Any:
-        return resolve_name(value) if isinstance(value, str) and "." in value else value
-
-    options |= {name: load(options[name]) for name in ("on_error", "idempotent") if name in options}
-    if isinstance(mapped := options.get("exceptions"), Mapping):
-        options["exceptions"] = {load(cls): load(function) for cls, function in mapped.items()}
-    return cast(Options, options)
-
-
 def make_responder(
     translate: Translate | None,
     options: Options,
@@ -79,8 +66,8 @@ def make_responder(
 ) -> Responder:
     """Return a responder from the setting and `options`."""
     try:
-        return Responder(translate, path_of, views_of, **_imported(merged(options)))
-    except (AttributeError, ImportError, TypeError, ValueError) as exc:
+        return Responder(translate, path_of, views_of, **merged(options))
+    except (TypeError, ValueError) as exc:
         raise exceptions.ImproperlyConfigured(f"SKILL_ERRORS: {exc}") from exc
 
 

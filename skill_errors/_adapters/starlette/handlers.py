@@ -12,7 +12,7 @@ from skill_errors._adapters.asgi import ResponderOf, Scope, path_of, send_render
 from skill_errors._adapters.fastapi import validation_error
 from skill_errors._core.errors import SkillError, http_error
 from skill_errors._core.introspection import is_a, leaves_of
-from skill_errors._core.options import OnError, Options, read_callback
+from skill_errors._core.options import OnError, Options, imported, read_callback
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 from skill_errors._validation.refusals import json_fault, unreadable
@@ -26,6 +26,7 @@ _UNPARSED = "There was an error parsing the body"  # FastAPI's text for whatever
 
 def make_responder(options: Options) -> Responder:
     """Return a responder whose requests are scopes, as a `Request` takes time to build."""
+    options = imported(options)
     on_error = read_callback("on_error", options.get("on_error"), "error, exc, request")
     if on_error is not None:
         options = {**options, "on_error": _with_request(on_error)}

@@ -284,6 +284,12 @@ def test_a_bad_option_is_refused_before_there_is_an_application():
         SkillErrors(pathz=[])
 
 
+def test_a_dotted_path_is_not_imported_until_there_is_an_application():
+    errors = SkillErrors(exceptions={"shop.models.OutOfStock": PermissionDeniedError})
+    with pytest.raises(ValueError, match="cannot import"):
+        errors.init_app(Flask(__name__))
+
+
 def test_response_names_an_application_that_was_not_set_up():
     with Flask(__name__).test_request_context(), pytest.raises(RuntimeError, match="not set up"):
         SkillErrors().response(Conflict())
