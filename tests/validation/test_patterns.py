@@ -1,8 +1,10 @@
 """What a pattern means in either engine, and the limits on compiling and matching it."""
 
 import itertools
+import random
 import re
 import threading
+import time
 
 import pytest
 
@@ -60,6 +62,11 @@ def test_a_pattern_says_nothing_of_a_number():
         (r"^[^\uD800-\uDFFF]*$", "a😀", "a\ud83d"),
         (r"^\uD83D\uDE00$", "😀", "😁"),
         (r"^(?<quote>['`])?\w+\k<quote>$", "a", "'a"),
+        (r"^(?!.*{{).*$", "{a}", "{{a}}"),
+        (r"^\${{.+}}$", "${{ a }}", "${ a }"),
+        (r"^/users/{id}{1,2}$", "/users/{id}}", "/users/1"),
+        (r"^a{,2}$", "a{,2}", "aa"),
+        (r"^a{e<=1}$", "a{e<=1}", "b"),  # to the `regex` package, this asks for a fuzzy match
         (r"^(?P<letter>.)(?P=letter)$", "aa", "ab"),
         ("^(?:" + "|".join(f"w{n}" for n in range(2000)) + ")$", "w1999", "w2000"),
     ],
@@ -130,7 +137,8 @@ def test_a_pattern_that_backtracks_follows_ecma_262(pattern, good, bad):
         pytest.param("(){20000}", id="many groups"),
         pytest.param("a" * 200_001, id="long"),
         pytest.param("(?R)", id="recursion"),
-        pytest.param("a{e<=1}", id="fuzzy matching"),
+        pytest.param("a{12345678901}", id="a count of many digits"),
+        pytest.param("|{2}", id="nothing to count"),
         pytest.param("a(*SKIP)b", id="a verb"),
         pytest.param(r"\X", id="an unknown escape"),
         pytest.param(r"[\X]", id="an unknown escape in a class"),
@@ -191,6 +199,103 @@ def test_busy_threads_do_not_use_up_the_time():
             thread.join()
 
 
+SENTENCE = "The quick brown fox jumps over the lazy dog and runs far away now"
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^(?!\s)(\w+\s?){1,50}$",
+        r"^(\w+\s?){1,50}(?<!\s)$",
+        r"^(\p{L}+\s?){1,50}$",
+        r"^([\w-.]+\s?){1,50}$",
+        r"^$|^(?!\s)(\w+\s?){1,50}$",
+        r"^(?:(?!admin)\w+\s?){1,50}$",
+        r"^(?=(\w+\s?){1,50}$).{3,}",
+        r"(?=^.{1,2000}$)^([a-zA-Z]+ *){1,100}$",
+        r"^(?!.*(.)\1\1)(\w+\s?){1,50}$",
+    ],
+)
+def test_a_sentence_on_which_backtracking_explodes_gets_its_true_verdict(pattern):
+    bad = SENTENCE + "!"
+    assert is_valid("string", {"pattern": pattern}, SENTENCE)
+    assert faults("string", {"pattern": pattern}, bad) == [("", f"string matching {pattern}", bad)]
+    assert is_valid("string", {"not": {"pattern": pattern}}, bad)
+
+
+def test_a_match_is_found_behind_a_branch_that_explodes():
+    assert is_valid("string", {"pattern": r"^(?!\s)(\w+\s?){1,50}$|!$"}, SENTENCE + "!")
+
+
+def test_each_of_many_such_sentences_is_listed():
+    schema = {"items": {"pattern": r"^(?!\s)(\w+\s?){1,50}$"}}
+    assert len(faults("array", schema, [f"{SENTENCE} {n}!" for n in range(100)])) == 100
+
+
+@pytest.fixture
+def no_first_try(monkeypatch):
+    """Have every text matched without backtracking first."""
+    monkeypatch.setattr(f"{PACKAGE}.pattern_timing._TRY_SECONDS", 0)
+    monkeypatch.setattr(f"{PACKAGE}.pattern_timing._TRY_SECONDS_PER_CHARACTER", 0)
+
+
+def random_pattern(chance, depth):
+    """Return a pattern that means the same in Python, on a text without a line break."""
+
+    def piece():
+        if chance.random() < 0.15:
+            return chance.choice(["^", "$", r"\b", "(?<=a)", "(?<![ab]b)"])
+        if depth and chance.random() < 0.2:
+            return chance.choice(["(?=", "(?!"]) + random_pattern(chance, depth - 1) + ")"
+        if depth and chance.random() < 0.3:
+            item = chance.choice(["(", "(?:", "(?i:"]) + random_pattern(chance, depth - 1) + ")"
+        else:
+            item = chance.choice(["a", "A", "b", " ", ".", r"\w", "[^a]"])
+        return item + chance.choice(["", "", "", "*", "+", "?", "+?", "{2}", "{1,3}", "{2,}"])
+
+    branches = range(chance.choice([1, 1, 2]))
+    return "|".join("".join(piece() for _ in range(chance.randrange(4))) for _ in branches)
+
+
+def assert_judged_as_in_python(pattern, texts):
+    listed = faults("array", {"items": {"pattern": pattern}}, [*texts, "~"])
+    refused = [f"/{n}" for n, text in enumerate([*texts, "~"]) if not re.search(pattern, text)]
+    assert [field for field, *_ in listed] == refused, pattern
+
+
+@pytest.mark.usefixtures("no_first_try")
+def test_any_pattern_means_the_same_without_backtracking():
+    chance = random.Random(0)
+    for _ in range(150):
+        texts = ["".join(chance.choices("aab ", k=chance.randrange(8))) for _ in range(20)]
+        assert_judged_as_in_python(f"^(?!~)(?:{random_pattern(chance, 2)})$", texts)
+
+
+@pytest.mark.usefixtures("no_first_try")
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^(?!~)(a|b+)\1$",
+        r"^(?!~)(?!.*(.)\1)\w+$",
+        r"^(?!~)(?!(.)(?!\1)).+",
+        r"^(?!~)(?>a*)[ab]$",
+        r"^(?!~)(?!a*+[ab]$).",
+        r"(?i)^(?!~)A+B$",
+    ],
+)
+def test_back_references_and_extensions_keep_their_meaning_after_the_first_try(pattern):
+    texts = ["".join(each) for n in range(5) for each in itertools.product("ab", repeat=n)]
+    assert_judged_as_in_python(pattern, texts)
+
+
+def test_a_timeout_that_other_processes_used_up_is_not_held_against_the_text(monkeypatch):
+    # As if this process had a thousandth of a processor.
+    for name in ("budget", "pattern_timing"):
+        monkeypatch.setattr(f"{PACKAGE}.{name}.thread_time", lambda: time.thread_time() / 1000)
+    monkeypatch.setattr(f"{PACKAGE}.budget.MAX_MATCH_SECONDS", 0.002)
+    assert is_valid("string", {"pattern": r"^((?!(.)\2\2).)*$"}, PROSE)
+
+
 TOO_SLOW = "shorter or fewer strings"
 EXPONENTIAL = {"pattern": r"^(a |a? ?)+\1$"}
 SLOW_TEXT = "a " * 40 + "!"
@@ -201,7 +306,11 @@ def short_limit(monkeypatch):
     monkeypatch.setattr(f"{PACKAGE}.budget.MAX_MATCH_SECONDS", 0.1)
 
 
-@pytest.mark.usefixtures("short_limit")
+def test_a_short_string_does_not_get_the_time_of_the_whole_call(monkeypatch):
+    monkeypatch.setattr(f"{PACKAGE}.budget.MAX_MATCH_SECONDS", 1e6)
+    assert faults("string", EXPONENTIAL, SLOW_TEXT) == [("", TOO_SLOW, SLOW_TEXT)]
+
+
 @pytest.mark.parametrize(
     "items", [EXPONENTIAL, {"not": EXPONENTIAL}, {"if": EXPONENTIAL, "then": False}]
 )
@@ -226,7 +335,6 @@ def test_the_limit_holds_within_one_match(pattern):
     ]
 
 
-@pytest.mark.usefixtures("short_limit")
 @pytest.mark.parametrize(
     ("schema", "value", "field", "actual"),
     [

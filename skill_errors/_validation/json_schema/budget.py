@@ -12,11 +12,11 @@ from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import PHRASES
 from skill_errors._validation.refusals import invalid, refused_whole
 
-from .libraries import regex
 from .nesting import is_too_deep, path_to
+from .pattern_timing import TimedPattern
 
 MAX_STEPS = 2_000_000  # references followed
-MAX_MATCH_SECONDS = 1.0  # for all the patterns that backtrack
+MAX_MATCH_SECONDS = 1.0  # of processor time, for all the timed patterns
 
 ROOT = ("inputs",)
 
@@ -52,26 +52,25 @@ class Budget:
         self._steps_left -= 1
         return self._steps_left >= 0 and not self._slow_match
 
-    def matches(self, pattern: str, compiled: "regex.Pattern[str]", text: str) -> bool:
+    def matches(self, pattern: str, compiled: TimedPattern, text: str) -> bool:
         """Return whether `text` has a match. Once the time is up, none has."""
         if self._slow_match:
             return False
         if (pattern, text) not in self._matches:
             try:
                 self._matches[pattern, text] = self._search(compiled, text)
-            except (TimeoutError, MemoryError):  # `regex` has a limit on its memory too
+            except (TimeoutError, RecursionError):
                 self._slow_match = pattern, text
                 return False
         return self._matches[pattern, text]
 
-    def _search(self, compiled: "regex.Pattern[str]", text: str) -> bool:
-        if self._seconds_left <= 0:  # `regex` would take a negative timeout for none
+    def _search(self, compiled: TimedPattern, text: str) -> bool:
+        if self._seconds_left <= 0:
             raise TimeoutError
         started = thread_time()
-        # The timeout is by the wall clock. Keeping the GIL stops other threads from using it up.
-        found = compiled.search(text, timeout=self._seconds_left, concurrent=False)
+        found = compiled.is_in(text, self._seconds_left)
         self._seconds_left -= thread_time() - started
-        return found is not None
+        return found
 
     def raise_if_spent(self) -> None:
         """Raise `SkillValidationError` if a limit was passed, since no verdict then holds."""
@@ -130,7 +129,7 @@ class PatternKeyword:
     """Stands in for `pattern` where that needs backtracking."""
 
     def __init__(
-        self, compiled: Mapping[str, "regex.Pattern[str]"], _schema: Any, pattern: str, _path: Any
+        self, compiled: Mapping[str, TimedPattern], _schema: Any, pattern: str, _path: Any
     ) -> None:
         self._pattern = pattern
         self._compiled = compiled[pattern]

@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any
 
 from .budget import PatternKeyword, StepKeyword, current_budget
-from .libraries import compile_schema, regex
+from .libraries import compile_schema
 from .node import UNEVALUATED, UNIONS, Node, map_subschemas
+from .pattern_timing import TimedPattern
 
 _STEP = "countedStep"
 _PATTERN = "timedPattern"
@@ -26,9 +27,7 @@ class Checker:
         backtracking: Those of their patterns that jsonschema-rs cannot match, compiled.
     """
 
-    def __init__(
-        self, nodes: Sequence[Node], backtracking: Mapping[str, "regex.Pattern[str]"]
-    ) -> None:
+    def __init__(self, nodes: Sequence[Node], backtracking: Mapping[str, TimedPattern]) -> None:
         self.counts_steps = any(map(_is_counted, nodes))
         self.needs_budget = self.counts_steps or bool(backtracking)
         # One validator serves for all: it gets a value under the name of the schema to apply.

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from .libraries import regex
 
 # Version 1 lets a class hold another. Its full case folding would let "ß" match "ss".
-_SETTINGS = "(?V1)(?-f)"
+SETTINGS = "(?V1)(?-f)"
 
 _SURROGATE_PAIR = r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
 _CODE_POINT = r"\\[ux]\{\w{1,6}\}|\\x\w{2}|\\u\w{4}|\\U\w{8}"
@@ -23,12 +23,14 @@ _PARTS = {
     "flags": r"\(\?[-ims]+\)",
     "open": r"\(\?(?:[=!>]|<[=!]|P?<\w+>|[-ims]*:)|\((?![?*])",
     "close": r"\)",
-    "repeat": r"[*+?]|\{(?P<least>\d{1,10})(?:,\d{0,10})?\}",
+    "repeat": r"[*+?]|\{(?P<least>\d{1,10})(?:,(?P<most>\d{0,10}))?\}",
     "brackets": r"\[(?P<negated>\^?)(?P<members>(?:\\.|[^\]\\])*)\]",
     "reference": r"\\(?P<number>[1-9]\d*)|\\k<(?P<name>\w+)>|\(\?P=(?P<python_name>\w+)\)",
-    "special": r"[$^.|]|\\[AbBzZ]",
-    "set": _SET,
-    "character": rf"(?![(\[{{])(?:{_CHARACTER})",
+    "or": r"\|",
+    "anchor": r"[$^]|\\[AbBzZ]",
+    "set": rf"\.|{_SET}",
+    # A brace that starts no count is only a brace.
+    "character": rf"(?![(\[]|\{{\d+(?:,\d*)?\}})(?:{_CHARACTER})",
     "invalid": ".",
 }
 # The parts of a class. A dash beside a set, as in `[\w-.]`, is only a dash.
@@ -55,6 +57,7 @@ _REPLACEMENTS = {
 }
 _DOT = "[^\n\r\u2028\u2029]"  # its own stops only at "\n"
 _DOT_FLAG = re.compile(r"\(\?[im]*s")
+_COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 # What a group adds to a pattern's size. A run of empty ones takes quadratic time to compile.
 _GROUP_SIZE = 30
@@ -62,7 +65,7 @@ _GROUP_SIZE = 30
 
 def translate(pattern: str) -> str:
     """Return the pattern that means the same to `regex`."""
-    return _SETTINGS + "".join(text for _, text in _translated_parts(pattern))
+    return SETTINGS + "".join(text for _, text in translated_parts(pattern))
 
 
 def unrolled_size(pattern: str, limit: int) -> int:
@@ -74,7 +77,7 @@ def unrolled_size(pattern: str, limit: int) -> int:
     size = 0
     last_size = 0  # of the item or group to which a count would apply
     group_starts = []
-    for part, text in _translated_parts(pattern):
+    for part, text in translated_parts(pattern):
         length = len(text)
         size += length
         match part.lastgroup:
@@ -84,7 +87,7 @@ def unrolled_size(pattern: str, limit: int) -> int:
             case "close" if group_starts:
                 last_size = size - group_starts.pop()
             case "repeat":
-                least = 1 if part[0] == "+" else int(part["least"] or 0)
+                least, _ = counts(part)
                 size += least * last_size
             case "flags":
                 pass
@@ -95,7 +98,15 @@ def unrolled_size(pattern: str, limit: int) -> int:
     return size
 
 
-def _translated_parts(pattern: str) -> Iterator[tuple[re.Match[str], str]]:
+def counts(repeat: re.Match[str]) -> tuple[int, int | None]:
+    """Return the least and the most times that a part such as `+` or `{2,5}` allows."""
+    if repeat[0] in _COUNTS:
+        return _COUNTS[repeat[0]]
+    most = repeat["least"] if repeat["most"] is None else repeat["most"]
+    return int(repeat["least"]), int(most) if most else None
+
+
+def translated_parts(pattern: str) -> Iterator[tuple[re.Match[str], str]]:
     """Yield each part of a pattern, with the text that stands for it."""
     dot = "." if _DOT_FLAG.search(pattern) else _DOT
     replacements = _REPLACEMENTS | {".": dot}

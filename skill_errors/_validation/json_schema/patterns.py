@@ -1,7 +1,7 @@
 """Choose an engine for each pattern, and limit what a descriptor's patterns cost to compile.
 
 jsonschema-rs matches a pattern in linear time, but not one with a look-around, a back-reference or
-a large count. Those go to the `regex` package, which backtracks, so each match needs a timeout.
+a large count. Those are matched by `TimedPattern`.
 """
 
 from contextlib import suppress
@@ -9,7 +9,8 @@ from time import thread_time
 
 from .libraries import compile_schema, regex
 from .node import Node
-from .pattern_syntax import translate, unrolled_size
+from .pattern_syntax import unrolled_size
+from .pattern_timing import TimedPattern
 
 MAX_PATTERNS = 200
 MAX_COMPILE_SECONDS = 2.0
@@ -21,7 +22,7 @@ class Patterns:
     """The patterns of one descriptor."""
 
     def __init__(self) -> None:
-        self.backtracking: dict[str, regex.Pattern[str]] = {}
+        self.backtracking: dict[str, TimedPattern] = {}
         self._seen: set[str] = set()
         self._size_left = MAX_UNROLLED_SIZE
         self._seconds_left = MAX_COMPILE_SECONDS
@@ -46,10 +47,10 @@ class Patterns:
             self.backtracking[pattern] = self._compile(pattern)
         self._seconds_left -= thread_time() - started
 
-    def _compile(self, pattern: str) -> "regex.Pattern[str]":
+    def _compile(self, pattern: str) -> TimedPattern:
         with suppress(ValueError, RecursionError, regex.error):
             self._size_left -= unrolled_size(pattern, self._size_left)
-            return regex.compile(translate(pattern), cache_pattern=False)
+            return TimedPattern(pattern)
         raise ValueError(f"its pattern {pattern!r:.200} is invalid or too large")
 
 
