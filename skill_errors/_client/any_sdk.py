@@ -6,26 +6,34 @@ from typing import Any
 
 from skill_errors._core.errors import SkillError
 from skill_errors._core.headers import listed
-from skill_errors._core.introspection import is_a
+from skill_errors._core.http_clients import is_from_client, wrapped_by
+from skill_errors._core.introspection import frames_of, is_a, package_of
 
-from .exceptions import exact_wait
+from .exceptions import classify, exact_wait
 from .responses import mark_received, parse_error
 
 _STATUS_NAMES = ("status_code", "http_status", "status")
-# These have a status too, but it is the application's answer to its own caller.
+# These are the application's answer to its own caller, whatever their status or their cause.
 _FRAMEWORK_EXCEPTIONS = (
     "aiohttp.HTTPException",
     "apiflask.HTTPError",
     "bottle.HTTPResponse",
+    "django.BadRequest",
+    "django.Http404",
+    "django.MultiPartParserError",
+    "django.PermissionDenied",
+    "django.SuspiciousOperation",
+    "django.ValidationError",
     "falcon.HTTPError",
+    "fastapi.RequestValidationError",
     "litestar.HTTPException",
     "ninja.HttpError",
+    "ninja.ValidationError",
     "rest_framework.APIException",
     "sanic.SanicException",
     "starlette.HTTPException",
     "werkzeug.HTTPException",
 )
-_NOT_JSON = ("json.JSONDecodeError", "requests.JSONDecodeError")
 
 
 def classify_any(causes: Iterable[Exception]) -> SkillError | None:
@@ -36,18 +44,29 @@ def classify_any(causes: Iterable[Exception]) -> SkillError | None:
         status = _status_of(exc)
         if status >= 400:
             return _received(status, f"status {status}", exc, _headers_of(exc))
+        for held in filter(is_from_client, wrapped_by(exc)):
+            if error := classify(held):
+                return error
         if is_a(exc, "socket.gaierror"):
             return _received(502, "a name did not resolve", exc)
         # Some SDKs raise their own exception, with the reply's 200, while handling the parser's.
-        if is_a(exc, *_NOT_JSON) or (status and is_a(exc.__context__, *_NOT_JSON)):
+        if _is_not_json(exc) or (status and _is_not_json(exc.__context__)):
             return _received(502, "the reply was not JSON", exc)
     return None
 
 
+def _is_not_json(exc: BaseException | None) -> bool:
+    if isinstance(exc, UnicodeDecodeError):  # json.loads raises it for a page in Latin-1
+        return "json" in map(package_of, frames_of(exc)[-1:])
+    return is_a(exc, "json.JSONDecodeError", "requests.JSONDecodeError")
+
+
 def _status_of(exc: Exception) -> int:
     """Return the HTTP status that the exception or its `.response` has, or else 0."""
-    holders = (exc, _attribute(exc, "response"))
-    values = (_attribute(holder, name) for holder in holders for name in _STATUS_NAMES)
+    response = _attribute(exc, "response")
+    values = [_attribute(holder, name) for holder in (exc, response) for name in _STATUS_NAMES]
+    if response is not None:  # without one, `code` may be any number, such as a database's
+        values.append(_attribute(exc, "code"))
     statuses = [int(value) for value in values if isinstance(value, int) and 200 <= value < 600]
     errors = [status for status in statuses if status >= 400]
     return next(iter(errors or statuses), 0)

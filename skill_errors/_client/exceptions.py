@@ -19,13 +19,15 @@ from skill_errors._core.levels import Level, set_level
 from skill_errors._core.retry import SHOULD_RETRY
 
 from .resending import may_have_run_before_raising, status_of, was_only_request
-from .responses import is_refusal_event, mark_received, parse_error, read_error, read_event
+from .responses import mark_received, parse_error, read_error, read_event
 
 
 class _Failure(Enum):
     NO_CONNECTION = "The connection could not be made"
     DROPPED = "The connection failed before a complete response arrived"
     TIMEOUT = "No response arrived in time"
+    EVENT = "An error event arrived in the response's stream"
+    UNUSABLE = "No response could be used"
     CERTIFICATE = "The server's certificate was rejected"
 
 
@@ -37,20 +39,24 @@ _FAILURES = {
     "httpx.ReadTimeout": _Failure.TIMEOUT,
     "httpx.LocalProtocolError": None,
     "httpx.UnsupportedProtocol": None,
+    "httpx.DecodingError": _Failure.UNUSABLE,
+    "httpx.TooManyRedirects": _Failure.UNUSABLE,
     "httpx.RequestError": _Failure.DROPPED,
     "requests.ConnectTimeout": _Failure.NO_CONNECTION,
     "requests.Timeout": _Failure.TIMEOUT,
     "requests.ConnectionError": _Failure.DROPPED,
     "requests.ChunkedEncodingError": _Failure.DROPPED,
-    "requests.ContentDecodingError": _Failure.DROPPED,
-    "requests.RetryError": _Failure.DROPPED,
-    "requests.TooManyRedirects": _Failure.DROPPED,
+    "requests.ContentDecodingError": _Failure.UNUSABLE,
+    "requests.RetryError": _Failure.UNUSABLE,
+    "requests.TooManyRedirects": _Failure.UNUSABLE,
     "aiohttp.ClientConnectorError": _Failure.NO_CONNECTION,
     "aiohttp.ConnectionTimeoutError": _Failure.NO_CONNECTION,
     "aiohttp.ServerTimeoutError": _Failure.TIMEOUT,
     "aiohttp.ServerFingerprintMismatch": _Failure.CERTIFICATE,
     "aiohttp.ClientConnectionError": _Failure.DROPPED,
     "aiohttp.ClientPayloadError": _Failure.DROPPED,
+    "aiohttp.ContentTypeError": _Failure.UNUSABLE,
+    "aiohttp.TooManyRedirects": _Failure.UNUSABLE,
     "aiohttp.ClientResponseError": _Failure.DROPPED,
     # Once its request is out, urllib lets the standard library's errors through.
     "http.InvalidURL": None,
@@ -58,25 +64,29 @@ _FAILURES = {
     "ssl.SSLError": _Failure.DROPPED,
     "builtins.ConnectionError": _Failure.DROPPED,
     "builtins.TimeoutError": _Failure.TIMEOUT,
-    # botocore lets urllib3's errors out of an event stream.
+    # SDKs wrap urllib3's errors, and botocore lets them out of an event stream.
+    "urllib3.ConnectTimeoutError": _Failure.NO_CONNECTION,  # a refusal is a subclass
+    "urllib3.MaxRetryError": _Failure.DROPPED,
     "urllib3.ProtocolError": _Failure.DROPPED,
     "urllib3.SSLError": _Failure.DROPPED,
     "urllib3.ReadTimeoutError": _Failure.TIMEOUT,
     # An APIError that has neither a status nor a cause is an error event in a stream.
     "openai.APIResponseValidationError": None,
     "openai.APITimeoutError": _Failure.TIMEOUT,
-    "openai.APIError": _Failure.DROPPED,
+    "openai.APIConnectionError": _Failure.DROPPED,
+    "openai.APIError": _Failure.EVENT,
     "anthropic.APIResponseValidationError": None,
     "anthropic.APIWebhookValidationError": None,
     "anthropic.APITimeoutError": _Failure.TIMEOUT,
-    "anthropic.APIError": _Failure.DROPPED,
+    "anthropic.APIConnectionError": _Failure.DROPPED,
+    "anthropic.APIError": _Failure.EVENT,
     "botocore.EndpointConnectionError": _Failure.NO_CONNECTION,
     "botocore.ConnectTimeoutError": _Failure.NO_CONNECTION,
     "botocore.ReadTimeoutError": _Failure.TIMEOUT,
     "botocore.ConnectionError": _Failure.DROPPED,
     "botocore.HTTPClientError": _Failure.DROPPED,
     "botocore.IncompleteReadError": _Failure.DROPPED,
-    "botocore.EventStreamError": _Failure.DROPPED,
+    "botocore.EventStreamError": _Failure.EVENT,
     "boto3.RetriesExceededError": _Failure.DROPPED,  # a download that kept breaking off
 }
 
@@ -131,15 +141,15 @@ def _failed_response(exc: Any) -> Any:
 
 
 def _error_event(exc: Any) -> SkillError | None:
-    """Return the error for an envelope that an SDK met in the middle of an event stream."""
+    """Return the error for an error event that an SDK met in the middle of a stream."""
     body = vars(exc).get("body")
     if not (isinstance(body, Mapping) and is_a(vars(exc).get("request"), *REQUESTS)):
+        return None
+    if "error" not in body and holds_response(exc):  # the body is a reply that the SDK rejects
         return None
     document = body if "error" in body else {"error": body}  # Anthropic's way, or OpenAI's
     member = document["error"]
     code = member.get("code") if isinstance(member, Mapping) else None
-    if not (is_refusal_event(document) or (isinstance(code, str) and code)):
-        return None
     # A code that we do not know says no more than a broken stream does.
     error = read_event(document, 500 if code == SkillError.code else 502)
     mark_received(error, "an error event in a stream", exc)
@@ -155,13 +165,22 @@ def _rpc_error(exc: Any) -> SkillError | None:
         code = str(exc.response.get("Error", {}).get("Code"))
         statuses = (status for codes, status in _AWS_STATUSES.items() if re.fullmatch(codes, code))
         status = next(statuses, reply.get("HTTPStatusCode", 0))
-        return parse_error(status, None, reply.get("HTTPHeaders"))
+        kind = f"status {reply.get('HTTPStatusCode')}, {code[:100]!a}"
+        return _named(parse_error(status, None, reply.get("HTTPHeaders")), kind)
     if is_a(exc, "grpc.RpcError") and hasattr(exc, "code"):
         pushback = dict(list(exc.trailing_metadata() or ())).get("grpc-retry-pushback-ms")
         # By gRPC's rule, a pushback that is negative or no number means "do not retry".
         headers = () if pushback is None else _wait(pushback) or ((SHOULD_RETRY, "false"),)
-        return parse_error(_GRPC_STATUSES.get(exc.code().name, 400), None, headers)
+        code = exc.code().name
+        return _named(parse_error(_GRPC_STATUSES.get(code, 400), None, headers), f"gRPC's {code}")
     return None
+
+
+def _named(error: SkillError | None, kind: str) -> SkillError | None:
+    """Have the log name what the service sent, and not the status that we chose for it."""
+    if error:
+        mark_received(error, kind)
+    return error
 
 
 def exact_wait(headers: Headers) -> tuple[tuple[str, str], ...]:
@@ -182,7 +201,7 @@ def _failure(exc: Any) -> _Failure | None:
     held = list(held_exceptions(exc))
     if any(is_a(inner, "ssl.SSLCertVerificationError") for inner in held):
         return _Failure.CERTIFICATE
-    if is_a(exc, "requests.ConnectionError"):  # it has this one class for three failures
+    if is_a(exc, "requests.ConnectionError", "urllib3.MaxRetryError"):  # one class, three failures
         if any(is_a(inner, "urllib3.ReadTimeoutError") for inner in held):
             return _Failure.TIMEOUT
         if any(is_a(inner, "urllib3.NewConnectionError") for inner in held):

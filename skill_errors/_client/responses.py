@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from skill_errors._core import marks
 from skill_errors._core.errors import SkillError, error_for
-from skill_errors._core.headers import Headers, listed
+from skill_errors._core.headers import Headers, header_value, listed
 from skill_errors._core.introspection import is_a
-from skill_errors._core.levels import level_without_hint, set_level, withhold
-from skill_errors._core.retry import SHOULD_RETRY
+from skill_errors._core.levels import Level, level_without_hint, set_level, withhold
+from skill_errors._core.retry import SHOULD_RETRY, retry_after_ms
 from skill_errors._core.status import code_for
 from skill_errors._core.urls import public_url
 
@@ -23,6 +23,7 @@ _CHUNK = 64 * 1024
 _URL_PLACES: tuple[Callable[[Any], object], ...] = (
     attrgetter("request.url"),  # httpx, requests, and the SDKs on top of them
     attrgetter("request_info.url"),  # aiohttp
+    attrgetter("response.request.url"),
     attrgetter("url"),  # urllib
     lambda exc: f"//{exc.host}",  # aiohttp's failure to connect
     lambda exc: exc.kwargs["endpoint_url"],  # boto3
@@ -83,19 +84,30 @@ def read_envelope(
     error.headers = headers
     if error.retry is None:
         set_level(error, level_without_hint(error, status, trust_code=is_envelope))
+    if error.retry is None and _may_pass(status, headers):
+        set_level(error, Level.IF_IDEMPOTENT)
     return error
+
+
+def _may_pass(status: int, headers: Headers) -> bool:
+    """Return whether a status that we would not retry by itself tells of a passing failure."""
+    should_retry = header_value(headers, SHOULD_RETRY).lower()
+    if status == 409:  # an idempotency key may still be in use
+        is_asked = should_retry == "true" or retry_after_ms(listed(headers)) is not None
+        return is_asked and should_retry != "false"
+    return 520 <= status <= 524 and should_retry != "false"  # Cloudflare cannot reach the origin
 
 
 def read_event(document: Mapping[str, Any], status: int) -> SkillError:
     """Return the error in a document that came with a 200. `status` stands in for the real one."""
-    if not is_refusal_event(document):
+    if not _is_refusal_event(document):
         return read_envelope(document, status)
     error = read_envelope(document, 400)
     error.status = 400
     return error
 
 
-def is_refusal_event(document: Mapping[str, Any]) -> bool:
+def _is_refusal_event(document: Mapping[str, Any]) -> bool:
     """Return whether this is the event with which OpenAI and Anthropic send a 400 in a stream."""
     member = document.get("error")
     return isinstance(member, Mapping) and member.get("type") == "invalid_request_error"

@@ -10,7 +10,7 @@ from skill_errors._core.http_clients import held_exceptions
 from skill_errors._core.introspection import raise_instead
 from skill_errors._core.levels import copy_of
 from skill_errors._core.relay import is_outage, relay
-from skill_errors._core.retry import Retry, check_hint
+from skill_errors._core.retry import Retry, check_hint, retry_after_ms
 from skill_errors._core.urls import hide_url_secrets
 
 from .any_sdk import classify_any
@@ -67,8 +67,8 @@ def _converted(exc: BaseException) -> BaseException:
         return exc
     if marks.is_from_library(failure):
         return exc if failure is exc else lower(copy_of(failure), exc)
-    if is_outage(failure):
-        error = lower(relay(failure), exc)
+    if is_outage(failure) or _is_rate_limit(failure):
+        error = relay(failure, exc)
         # A client that was given remaining_ms() has only noticed our own deadline for us.
         if (error.status == 504 or _timed_out(exc)) and (late := expired_deadline()):
             late.details["error_id"] = error.details["error_id"]
@@ -79,6 +79,12 @@ def _converted(exc: BaseException) -> BaseException:
         marks.set_received(failure)
         return failure
     return exc
+
+
+def _is_rate_limit(failure: SkillError) -> bool:
+    """Return whether a service has sent a rate limit as a 403, as GitHub does."""
+    has_wait = retry_after_ms(failure.headers) is not None
+    return failure.status == 403 and has_wait and marks.is_received(failure)
 
 
 def _error_behind(exc: BaseException) -> SkillError | None:

@@ -4,13 +4,34 @@ import logging
 import os
 from functools import cache
 
+from .tracebacks import safe_traceback
+
 logger = logging.getLogger("skill_errors")
+
+_FAILURE = "%s (error_id %s)"
 
 
 def log_failure(what: str, exc: BaseException | None = None) -> str:
     """Log a failure under a new `error_id`, and return that id. `exc` adds its traceback."""
     error_id = os.urandom(16).hex()
-    logger.warning("%s (error_id %s)", what, error_id, exc_info=exc, extra={"error_id": error_id})
+    logger.warning(_FAILURE, what, error_id, exc_info=exc, extra={"error_id": error_id})
+    return error_id
+
+
+def log_upstream_failure(what: str, exc: BaseException) -> str:
+    """Do as `log_failure` does, with the traceback as text that holds no secret of the call.
+
+    From `exc_info`, a monitor would read the frames' variables, which hold the client's keys.
+    """
+    error_id = os.urandom(16).hex()
+    if logger.isEnabledFor(logging.WARNING):
+        path, line, function, _ = logger.findCaller()
+        arguments, extra = (f"An upstream failed: {what}", error_id), {"error_id": error_id}
+        record = logger.makeRecord(
+            logger.name, logging.WARNING, path, line, _FAILURE, arguments, None, function, extra
+        )
+        record.exc_text = safe_traceback(exc)
+        logger.handle(record)
     return error_id
 
 

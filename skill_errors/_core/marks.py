@@ -36,7 +36,7 @@ def is_received(error: Exception) -> bool:
 
 def summary_of(error: Exception) -> str:
     """Return what to log if the error is an upstream's failure."""
-    return str(vars(error).get(_SUMMARY, "it raised a protocol error"))
+    return str(vars(error).get(_SUMMARY, f"{type(error).__name__} was raised"))
 
 
 def set_from_library(error: Exception) -> None:

@@ -4,7 +4,7 @@ from . import marks
 from .decision import lower
 from .errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from .levels import Level, has_own_hint, is_forbidden, level_of, set_level
-from .log import log_failure
+from .log import log_upstream_failure
 from .retry import ATTEMPTS_AFTER_A_WAIT, RETRYABLE_CODES, Retry, retry_after_ms
 
 
@@ -13,13 +13,14 @@ def is_outage(failure: SkillError) -> bool:
     return failure.status in (408, 429) or failure.status >= 500 or failure.code in RETRYABLE_CODES
 
 
-def relay(failure: SkillError) -> SkillError:
+def relay(failure: SkillError, exc: BaseException) -> SkillError:
     """Log another service's outage, and return our 502 or 504, which has nothing of its text.
 
-    The error has the service's wait as its delay. Its hint is withheld, until `decide` finds
-    that the request is declared safe, or forbids a retry if the service's does.
+    `exc` is the exception that told of the failure. The error has the service's wait as its delay.
+    Its hint is withheld, until `decide` finds that the request is declared safe, or forbids a
+    retry if the service's does.
     """
-    details = {"error_id": log_failure(f"An upstream failed: {marks.summary_of(failure)}")}
+    details = {"error_id": log_upstream_failure(marks.summary_of(failure), exc)}
     error: SkillError
     if failure.status in (408, 504) or isinstance(failure, ExecutionTimeoutError):
         error = ExecutionTimeoutError("An upstream service timed out", details=details)
@@ -31,7 +32,7 @@ def relay(failure: SkillError) -> SkillError:
         error.retry = Retry(wait, ATTEMPTS_AFTER_A_WAIT)
         error._attempts = ATTEMPTS_AFTER_A_WAIT
     set_level(error, Level.NEVER if is_forbidden(failure) else Level.IF_IDEMPOTENT)
-    return error
+    return lower(error, exc)
 
 
 def _wait_of(failure: SkillError) -> float | None:

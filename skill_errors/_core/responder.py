@@ -211,7 +211,7 @@ def _for_our_caller(error: SkillError, exc: Exception, is_mapped: bool) -> Skill
     Its hint is decided as far as the exception tells. `render` adds what the request tells.
     """
     if marks.is_received(error):
-        return lower(relay(error), exc)
+        return relay(error, exc)
     error = lower(error, exc, in_mid_work=is_mapped)
     if is_mapped:
         hide_url_secrets(exc)

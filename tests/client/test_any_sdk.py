@@ -5,15 +5,19 @@ import django_setup  # noqa: F401 - must come first
 # isort: split
 import json
 import socket
+from functools import partial
 from http import HTTPStatus
 from types import SimpleNamespace
 
 import aiohttp.web
 import apiflask
 import bottle
+import django.core.exceptions
+import django.http
 import falcon
 import fastapi
 import flask
+import httpx
 import litestar.exceptions
 import ninja.errors
 import pytest
@@ -21,9 +25,9 @@ import rest_framework.exceptions
 import werkzeug.exceptions
 
 import faulty
-from other_sdks import SDKS, call_that_gets
-from skill_errors import Retry, SkillError, to_envelope, upstream
-from skill_errors.client import RetryPolicy
+from other_sdks import SDKS, call_that_gets, with_azure, with_opensearch, with_qdrant
+from skill_errors import PermissionDeniedError, Retry, SkillError, to_envelope, upstream
+from skill_errors.client import RetryPolicy, raise_for_error
 from support import IF_IDEMPOTENT, NEVER, SECRET, raises, retried
 
 JSON = {"Content-Type": "application/json"}
@@ -61,9 +65,63 @@ def test_a_refusal_leaves_as_the_sdks_own_exception(server, sdk, reply):
     assert not isinstance(raised_by(call_that_gets(server, sdk, 401, *reply)), SkillError)
 
 
-@pytest.mark.parametrize("sdk", ["stripe", "twilio", "slack", "github", "ollama"])
+@pytest.mark.parametrize("sdk", SDKS)
 def test_a_refused_connection_is_an_outage(server, sdk):
     assert raised_by(lambda: SDKS[sdk][0](server.refused)).status == 502
+
+
+@pytest.mark.parametrize("call", [with_azure, with_qdrant, with_opensearch])
+@pytest.mark.parametrize(
+    ("fault", "status", "kind"),
+    [
+        ("refused", 502, "could not be made"),
+        ("slow", 504, "in time"),
+        ("drop-before", 502, "before a complete response"),
+    ],
+)
+def test_a_clients_exception_is_found_inside_an_sdks(server, call, fault, status, kind, caplog):
+    url = server.refused if fault == "refused" else f"{server.url}/{fault}"
+    error = raised_by(lambda: call(url))
+    assert (error.status, retried(error)) == (status, IF_IDEMPOTENT)
+    assert kind in caplog.records[-1].getMessage()
+
+
+def test_a_bad_certificate_inside_an_sdks_exception_is_permanent():
+    with faulty.server(untrusted=True) as untrusted:
+        for call in (with_azure, with_qdrant, with_opensearch):
+            assert retried(raised_by(partial(call, untrusted.url))) == NEVER
+
+
+@pytest.mark.parametrize("held", [TimeoutError(), httpx.UnsupportedProtocol("No scheme")])
+def test_any_other_exception_inside_one_is_no_outage(held):
+    exc = RuntimeError(held)
+    assert raised_by(raises(exc)) is exc
+
+
+@pytest.mark.parametrize(("code", "is_outage"), [(503, True), (429, True), (400, False)])
+def test_the_status_of_an_event_may_be_in_code(server, code, is_outage):
+    event = f"data: {json.dumps({'error': {'code': code, 'status': 'UNAVAILABLE'}})}\n\n"
+    call = call_that_gets(server, "genai", 200, event, {"Content-Type": "text/event-stream"})
+    assert isinstance(raised_by(call), SkillError) is is_outage
+
+
+def test_a_databases_code_is_no_status():
+    exc = failure(code=503)  # as pymongo has it, with no `response`
+    assert raised_by(raises(exc)) is exc
+
+
+def test_a_403_with_a_wait_is_a_rate_limit(server):
+    server.replies["/reply/403"] = [(403, BODY, {"Retry-After": "30"})]
+    calls = (
+        call_that_gets(server, "github", 403, BODY, {"Retry-After": "30"}),
+        lambda: faulty.call_and_raise("httpx", f"{server.url}/reply/403"),
+        lambda: raise_for_error(faulty.CLIENTS["httpx"](f"{server.url}/reply/403")),
+    )
+    for error in map(raised_by, calls):
+        assert (error.status, error.retry, retried(error)) == (502, Retry(30_000, 0), IF_IDEMPOTENT)
+    assert not isinstance(raised_by(call_that_gets(server, "github", 403, BODY)), SkillError)
+    own = PermissionDeniedError(headers={"Retry-After": "30"})
+    assert raised_by(raises(own)) is own
 
 
 def test_a_service_that_forbids_a_retry_is_obeyed(server):
@@ -120,6 +178,31 @@ def test_a_refusal_is_no_outage_for_having_had_a_body_that_is_not_json():
 )
 def test_a_frameworks_exception_is_the_applications_own_answer(exc):
     assert raised_by(raises(exc)) is exc
+
+
+@pytest.mark.parametrize(
+    "exc",
+    [
+        django.core.exceptions.BadRequest(),
+        django.core.exceptions.PermissionDenied(),
+        django.core.exceptions.RequestDataTooBig(),
+        django.core.exceptions.ValidationError("Not JSON"),
+        django.http.Http404(),
+        django.http.Http404(httpx.ConnectError("Refused")),
+        fastapi.exceptions.RequestValidationError([]),
+        ninja.errors.ValidationError([]),
+    ],
+    ids=repr,
+)
+def test_a_refusal_of_bad_json_is_the_applications_own_answer(exc):
+    exc.__cause__ = json.JSONDecodeError("Expecting value", PAGE, 0)
+    assert raised_by(raises(exc)) is exc
+
+
+def test_a_page_that_is_not_utf_8_is_not_json():
+    page = "<html>Réessayez</html>".encode("latin-1")
+    assert raised_by(httpx.Response(200, content=page).json).status == 502
+    assert isinstance(raised_by(page.decode), UnicodeDecodeError)
 
 
 def test_the_callers_bad_json_is_not_the_services():

@@ -6,6 +6,7 @@ import itertools
 import json
 import traceback
 import urllib.error
+from http import HTTPMethod
 
 import aiohttp
 import httpx
@@ -380,6 +381,30 @@ def test_a_traceback_keeps_the_rest_of_the_url(server):
         faulty.as_upstream("httpx", f"{server.url}{path}?key=1")
     with pytest.raises(KeyError, match=r"a\?b=c"), upstream():
         raise KeyError("a?b=c")
+
+
+@every_client
+@pytest.mark.parametrize("fault", [401, "refused"])
+def test_the_applications_exception_loses_only_the_secrets_of_that_url(server, client, fault):
+    path = new_path(server, "reply", (401, "")) + f"?q=cats&key={SECRET}"
+    server.replies[path] = [(401, "")]
+    url = (server.url if fault == 401 else server.refused.removesuffix(f"/{SECRET}")) + path
+    with pytest.raises(LookupError) as caught, upstream():
+        try:
+            faulty.call_and_raise(client, url)
+        except Exception:
+            raise LookupError("/search?q=cats", f"{url} failed", HTTPMethod.GET) from None
+    assert caught.value.args == ("/search?q=cats", f"{url.partition('?')[0]} failed", "GET")
+    assert caught.value.args[2] is HTTPMethod.GET
+
+
+def test_another_url_beside_that_of_the_call_stays_whole(server):
+    with pytest.raises(LookupError) as caught, upstream():
+        try:
+            faulty.call_and_raise("httpx", f"{server.refused}?key=1")
+        except httpx.HTTPError as exc:
+            raise LookupError(f"{exc.request.url} failed, see /help?topic=keys") from None
+    assert str(caught.value) == f"{server.refused} failed, see /help?topic=keys"
 
 
 def test_aiohttps_invalid_url_loses_its_query():

@@ -158,11 +158,13 @@ def test_a_wait_in_milliseconds(server, sdk):
     assert answer(SDKS[sdk], url, idempotent=True).retry == Retry(1500, 3)
 
 
-@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
-def test_an_error_event_in_the_upstreams_stream(server, sdk):
-    event = f'event: error\ndata: {{"error": {{"message": "{SECRET}"}}}}\n\n'
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq"])
+def test_an_error_event_in_the_upstreams_stream(server, sdk, caplog):
+    document = {"error": {"type": "server_error", "code": None, "message": SECRET}}
+    event = f"event: error\ndata: {json.dumps(document)}\n\n"
     url = url_for(server, "reply", 200, event, {"Content-Type": "text/event-stream"})
     assert answer(SDKS[sdk], url, True).code == UNREACHABLE
+    assert "an error event" in caplog.records[-1].getMessage()
 
 
 @pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq"])
@@ -245,9 +247,10 @@ def test_flasks_abort_with_a_response_is_not_an_upstreams():
         *standard.TransientRetryableChecker._TRANSIENT_ERROR_CODES,
     ],
 )
-def test_a_400_that_botocore_would_retry_is_an_outage(server, code):
+def test_a_400_that_botocore_would_retry_is_an_outage(server, code, caplog):
     url = url_for(server, "reply", 400, {"__type": code, "message": SECRET})
     assert answer(with_boto3, url).code == (TIMEOUT if "Timeout" in code else UNREACHABLE)
+    assert f"status 400, '{code}'" in caplog.records[-1].getMessage()
 
 
 @pytest.mark.parametrize(("fault", "code"), [("drop-chunked", UNREACHABLE), ("slow-body", TIMEOUT)])

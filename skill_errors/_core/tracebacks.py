@@ -1,0 +1,88 @@
+"""The traceback of another service's failure, as text without the secrets of the call.
+
+A key may be anywhere in a URL, and a service may repeat one in its reply. The rest of the reply's
+words stay, with the service's request id, as they are how the cause is found.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from traceback import TracebackException, extract_stack
+from urllib.parse import unquote, urlsplit
+
+from .headers import listed
+from .http_clients import requests_behind
+from .introspection import chain_of
+from .redaction.credentials import credentials_in_message
+from .redaction.names import is_secret_name
+from .redaction.words import is_ordinary
+from .urls import with_hosts_only
+
+_REDACTED = "[redacted]"
+_MAX_WORDS = 2000  # characters of one exception's text, which may be a whole page
+_SHORTEST_KEY = 8
+
+_FRAME = re.compile(r'[ |]*File ".*\n')  # the lines of code follow it
+_HEADING = re.compile(r"\n(The above exception|During handling of) [a-z ,]+:\n\n")
+_CLASS = re.compile(r"[ |]*(?:[\w<>]+\.)*(\w+)(?:: |\n)")
+_STRING = re.compile(r"""(?<=")[^"\n]{8,}(?=")|(?<=')[^'\n]{8,}(?=')""")
+_REQUEST_ID = re.compile(r"(?i:req(uest)?[ _-]?(id)?)\W{0,5}\Z")  # the text in front of one
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def safe_traceback(exc: BaseException) -> str:
+    """Return the traceback of `exc` and of its causes, from the outermost caller."""
+    traceback = TracebackException.from_exception(exc, compact=True)
+    # An exception knows only the frames that it has left, and the view may be further out.
+    if exc.__traceback__ and (caller := exc.__traceback__.tb_frame.f_back):
+        traceback.stack[:0] = extract_stack(caller)
+    keys = sorted(set(_keys_sent(exc)), key=len, reverse=True)
+    classes = {type(each).__name__ for each in chain_of(exc)}
+    return "".join(_cleaned(part, keys, classes) for part in traceback.format()).rstrip("\n")
+
+
+def _cleaned(part: str, keys: list[str], classes: set[str]) -> str:
+    """Return a frame, or an exception's text, without secrets."""
+    if frame := _FRAME.match(part):
+        code = part[frame.end() :]
+        return frame[0] + _STRING.sub(lambda string: _without_secrets(string[0], keys), code)
+    if _HEADING.fullmatch(part):
+        return part
+    # A class's full name can look like a token.
+    label = _CLASS.match(part)
+    start = label.end() if label and label[1] in classes else 0
+    return part[:start] + _cleaned_words(part[start:].rstrip("\n"), keys) + "\n"
+
+
+def _cleaned_words(words: str, keys: list[str]) -> str:
+    if len(words) > _MAX_WORDS:  # cut between words, as half of a key would not be recognised
+        words = words[:_MAX_WORDS].rpartition(" ")[0] + " …"
+    # A service may repeat what our caller sent, which must not pass for a record of its own.
+    words = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], _without_secrets(words, keys))
+    return words.replace("\n", "\n    ")
+
+
+def _without_secrets(text: str, keys: Iterable[str]) -> str:
+    text = with_hosts_only(text)
+    for key in keys:
+        text = text.replace(key, _REDACTED)
+    kept, position = [], 0
+    for start, end in sorted(credentials_in_message(text)):
+        is_request_id = text.startswith("req", start) or _REQUEST_ID.search(text, start - 20, start)
+        if end > position and not is_request_id:
+            kept += [text[position:start], _REDACTED] if start >= position else []
+            position = end
+    return "".join(kept) + text[position:]
+
+
+def _keys_sent(exc: BaseException) -> Iterator[str]:
+    """Yield what may be a key in the failed requests, where the exceptions show them."""
+    for request in requests_behind(exc):
+        words = []
+        with suppress(Exception):  # an unknown SDK's request may have any form
+            url = urlsplit(str(request.url))
+            parts = re.split("[/&=]", f"{url.path}/{url.query}")
+            words += [url.password or "", *(part for part in parts if not is_ordinary(part))]
+            for name, value in listed(request.headers):
+                words += value.split() if is_secret_name(name) else []
+        yield from (key for w in words for key in (w, unquote(w)) if len(key) >= _SHORTEST_KEY)
