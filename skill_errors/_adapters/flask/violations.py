@@ -13,7 +13,7 @@ from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.redaction.names import SECRET_LOCATIONS, is_secret_name
 from skill_errors._core.texts import Fixed, one_of, quoting
-from skill_errors._validation.form_libraries.fields import limit_phrase, type_phrase
+from skill_errors._validation.form_libraries.fields import limit_phrase, pattern_phrase, type_phrase
 from skill_errors._validation.form_libraries.library import Key, Library
 from skill_errors._validation.form_libraries.report import list_errors
 from skill_errors._validation.form_libraries.templates import stock_message
@@ -208,8 +208,8 @@ def _accepted(field: Any) -> str:
         return one_of(field.enum if field.by_value else field.enum.__members__)
     if type(field) is _Many or (hasattr(field, "nested") and (field.many or field.schema.many)):
         return ARRAY
-    choices = (_required_by(v) for v in _validators(field) if type(v).__name__ == "OneOf")
-    return next(choices, "") or type_phrase(field)
+    named = {type(validator).__name__: validator for validator in _validators(field)}
+    return _required_by(named.get("OneOf") or named.get("Regexp")) or type_phrase(field)
 
 
 def _required_by(validator: Any) -> str:
@@ -218,7 +218,7 @@ def _required_by(validator: Any) -> str:
         case "OneOf":
             return one_of(validator.choices)
         case "Regexp":
-            limits = {"string_pattern_mismatch": validator.regex.pattern}
+            return pattern_phrase(validator.regex)
         case "Range":
             limits = {
                 "greater_than_equal" if validator.min_inclusive else "greater_than": validator.min,
@@ -285,6 +285,9 @@ class _Models(Library):
             return expected or message.removeprefix(_EXPECTED), message
         if message is MISSING_MESSAGE or expected:
             return expected or type_phrase(field), message
+        pattern = getattr(field, "pattern", None)
+        if pattern and message.endswith(f" does not match {pattern!r}"):
+            return limit_phrase("string_pattern_mismatch", pattern), message
         return checked(type_phrase(field)), message
 
 
@@ -296,13 +299,20 @@ def _from_arguments(arguments: Any, errors: Mapping[str, str], request: Any) -> 
     for argument in arguments:
         if argument.name in errors:
             location, value = found[argument.name]
-            name = getattr(argument.type, "__name__", None)
-            expected = PHRASES[name] if name in _TYPES else checked(ANYTHING)
-            expected = one_of(argument.choices) if argument.choices else expected
+            expected = _taken_by(argument)
             message = MISSING_MESSAGE if value is ABSENT else str(errors[argument.name])
             actual = None if value is ABSENT else value
             listing.add((argument.name,), Fixed(expected), actual, message, location=location)
     return invalid(listing)
+
+
+def _taken_by(argument: Any) -> str:
+    if argument.choices:
+        return one_of(argument.choices)
+    if is_a(argument.type, "flask_restx.regex", "flask_restful.regex"):
+        return pattern_phrase(argument.type.re)
+    name = getattr(argument.type, "__name__", None)
+    return PHRASES[name] if name in _TYPES else checked(ANYTHING)
 
 
 def _find(argument: Any, request: Any) -> tuple[str | None, Any]:

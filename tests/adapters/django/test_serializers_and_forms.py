@@ -1,6 +1,9 @@
+import re
+
 import pytest
 from django import forms
 from django.core import exceptions as django_exceptions
+from django.core.validators import RegexValidator, URLValidator
 from django.db import models
 from django.urls import path
 
@@ -355,6 +358,71 @@ def test_a_forms_password_is_redacted_whatever_its_name():
         word = forms.IntegerField(widget=forms.PasswordInput)
 
     assert validation_error(Login({"word": "abcd"})).violations[0].actual == "[redacted]"
+
+
+LETTERS = RegexValidator("^[a-z]+$", "Only letters, not %(value)s")
+NO_SPACE = RegexValidator(" ", "No spaces", code="space", inverse_match=True)
+
+
+def expected_by_drf(field, data):
+    return [v["expected"] for v in violations(serializer_of(x=field), json=data)]
+
+
+def expected_by_form(field, data):
+    form = type("Made", (forms.Form,), {"x": field})(data)
+    return [v.expected for v in validation_error(form).violations]
+
+
+@pytest.mark.parametrize(
+    ("kinds", "expected_by"), [(serializers, expected_by_drf), (forms, expected_by_form)]
+)
+@pytest.mark.parametrize(
+    ("kind", "options", "value", "expected"),
+    [
+        ("Regex", {"regex": r"^\d{5}$"}, "a", [r"string matching ^\d{5}$"]),
+        ("Regex", {"regex": "^b"}, None, ["string matching ^b"]),
+        ("Regex", {"regex": re.compile("^b", re.I)}, "a", ["string matching (?i)^b"]),
+        ("Regex", {"regex": "(?i)^b"}, "a", ["string matching (?i)^b"]),
+        (
+            "Regex",
+            {"regex": "^b", "error_messages": {"invalid": "No"}},
+            "a",
+            ["string matching ^b"],
+        ),
+        ("Regex", {"regex": "^a", "max_length": 1}, "aa", ["length of at most 1"]),
+        ("Char", {"validators": [LETTERS, NO_SPACE]}, "1", ["string matching ^[a-z]+$"]),
+        (
+            "Char",
+            {"validators": [LETTERS, NO_SPACE]},
+            "a b",
+            ["string matching ^[a-z]+$", "string not matching  "],
+        ),
+        ("Char", {"validators": [URLValidator()]}, "a", ["string (see message)"]),
+        ("Email", {"validators": [RegexValidator("^a", "No")]}, "b@c.de", ["string matching ^a"]),
+        ("Integer", {"validators": [RegexValidator("^1", "No")]}, "a", ["integer"]),
+    ],
+)
+def test_a_pattern_is_given(kinds, expected_by, kind, options, value, expected):
+    field = getattr(kinds, f"{kind}Field")(**options)
+    assert expected_by(field, {} if value is None else {"x": value}) == expected
+
+
+def test_a_slug_gives_its_pattern():
+    (by_drf,) = expected_by_drf(serializers.SlugField(), {"x": "a b"})
+    (by_form,) = expected_by_form(forms.SlugField(), {"x": "a b"})
+    assert by_drf.startswith("string matching ^[-a-z")
+    assert by_form.startswith("string matching ^[-a-z")
+
+
+def test_a_model_form_gives_the_pattern_of_its_model():
+    class Coupon(models.Model):
+        word = models.CharField(max_length=9, validators=[LETTERS])
+
+        class Meta:
+            app_label = "patterns"
+
+    form = forms.modelform_factory(Coupon, fields=["word"])({"word": "1"})
+    assert validation_error(form).violations[0].expected == "string matching ^[a-z]+$"
 
 
 def test_a_forms_empty_choice_is_not_offered():

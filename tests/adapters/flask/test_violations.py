@@ -2,6 +2,7 @@
 
 import enum
 import logging
+import re
 
 import apiflask
 import flask
@@ -119,6 +120,12 @@ def raise_dict(value):
         (fields.String(validate=validate.OneOf("ab")), "c", ("/x", "one of: a, b", "c")),
         (fields.String(validate=validate.OneOf("ab")), 1, ("/x", "one of: a, b", 1)),
         (fields.String(validate=validate.Regexp("a+")), "c", ("/x", "string matching a+", "c")),
+        (fields.String(validate=validate.Regexp("a+")), 1, ("/x", "string matching a+", 1)),
+        (
+            fields.String(validate=validate.Regexp("a+", re.I, error="No")),
+            "c",
+            ("/x", "string matching (?i)a+", "c"),
+        ),
         (fields.String(validate=validate.Length(equal=2)), "c", ("/x", "length of 2", "c")),
         (fields.String(validate=validate.Equal("a")), "c", ("/x", "string (see message)", "c")),
         (fields.Integer(validate=validate.Range(1, 5)), 0, ("/x", "at least 1 and at most 5", 0)),
@@ -291,6 +298,20 @@ def test_a_request_parser(library, parsers):
     ]
     listed = violations(with_parser(library, parser), method="GET", json={})
     assert located(listed)[-1] == ("/name", "string", None, "query")
+
+
+@pytest.mark.parametrize("library", [flask_restx, flask_restful])
+def test_a_request_parser_gives_its_pattern(library):
+    parser = library.reqparse.RequestParser()
+    parser.add_argument("zip", type=library.inputs.regex(r"^\d{5}$"), help="Bad code")
+    listed = violations(with_parser(library, parser), json={"zip": "a"})
+    assert brief(listed) == [("/zip", r"string matching ^\d{5}$", "a")]
+
+
+def test_a_restx_model_gives_its_pattern():
+    model = flask_restx.Model("Address", {"zip": flask_restx.fields.String(pattern=r"^\d{5}$")})
+    listed = violations(on_restx(lambda _: model), json={"zip": "a"})
+    assert brief(listed) == [("/zip", r"string matching ^\d{5}$", "a")]
 
 
 def test_an_abort_by_the_application_is_not_bad_input():
