@@ -2,7 +2,7 @@
 
 Backtracking is quickest on almost every text, but a few dozen characters can keep it busy for
 years. So it gets only a short try, and then the pattern is matched without it. If that leaves a
-doubt, as a back-reference can, backtracking gets the rest of the time.
+doubt, as a back-reference can, backtracking gets a last try.
 """
 
 from contextlib import suppress
@@ -13,12 +13,12 @@ from .pattern_positions import Text
 from .pattern_syntax import translate
 from .pattern_tree import read_tree
 
-# The limit on one match grows with its text, so that a short one cannot stall the process.
-_LEAST_SECONDS = 0.05
-_SECONDS_PER_CHARACTER = 0.0001
 # The short try is long enough for a match that reads each character a few times.
 _TRY_SECONDS = 0.0001
 _TRY_SECONDS_PER_CHARACTER = 0.000_004
+# Backtracking stops every other thread, so a short text never gets much time for it.
+_LAST_TRY_SECONDS = 0.05
+_LAST_TRY_SECONDS_PER_CHARACTER = 0.0001
 
 
 class TimedPattern:
@@ -34,14 +34,16 @@ class TimedPattern:
 
     def is_in(self, text: str, seconds_left: float) -> bool:
         """Return whether `text` has a match, or raise `TimeoutError`."""
-        seconds = min(seconds_left, max(_LEAST_SECONDS, len(text) * _SECONDS_PER_CHARACTER))
-        short_try = min(seconds, _TRY_SECONDS + len(text) * _TRY_SECONDS_PER_CHARACTER)
+        short_try = min(seconds_left, _TRY_SECONDS + len(text) * _TRY_SECONDS_PER_CHARACTER)
         with suppress(TimeoutError):
             return self._backtrack(text, short_try)
-        deadline = thread_time() + seconds - short_try
-        if not self._tree.root.is_in(Text(text, deadline)):
-            return False
-        return self._tree.is_exact or self._backtrack(text, deadline - thread_time())
+        # This step lets other threads run. It may use all the time, as a garbage collection counts.
+        deadline = thread_time() + seconds_left - short_try
+        may_match = self._tree.root.is_in(Text(text, deadline))
+        if self._tree.is_exact or not may_match:
+            return may_match
+        last_try = max(_LAST_TRY_SECONDS, len(text) * _LAST_TRY_SECONDS_PER_CHARACTER)
+        return self._backtrack(text, min(last_try, deadline - thread_time()))
 
     def _backtrack(self, text: str, seconds: float) -> bool:
         if seconds <= 0:  # `regex` would take a negative timeout for none
