@@ -17,11 +17,13 @@ __all__ = ["install"]
 def install(app: FastAPI, **options: Unpack[Options]) -> None:
     """Make every failure of `app` leave as the envelope, and say so in its OpenAPI document.
 
-    Call it at any time before the application starts. Your own exception handlers come first,
-    and can hand an error back with `raise exc`. A mounted application needs its own line if it is
-    mounted after start-up, is of another framework, or is kept by a wrapper in a global, in a
-    property, or in an attribute that is not named `app`, `_app`, `application`, `asgi_app` or
-    `inner`.
+    Call it at any time before the application starts. If you give `paths`, the envelope replaces
+    the responses of your site-wide exception handlers under those prefixes. Otherwise the handlers
+    that you write answer as they did before.
+
+    Call it for a mounted application too if that is mounted after start-up, is of another
+    framework, or is kept by a wrapper in a global, in a property, or in an attribute that is not
+    named `app`, `_app`, `application`, `asgi_app` or `inner`.
 
     Args:
         app: The application itself, not middleware around it.

@@ -9,6 +9,7 @@ require("flask", "flask")
 from flask import Flask, Response, current_app
 
 from ._adapters.flask.hooks import install
+from ._adapters.flask.own_handlers import response_for_handler
 from ._adapters.flask.translate import EXTENSION, FlaskResponder, responder_of
 from ._core.options import Options
 from ._core.responder import Responder
@@ -19,8 +20,9 @@ __all__ = ["SkillErrors"]
 class SkillErrors:
     """Makes every failure of a Flask application leave as the protocol's envelope.
 
-    It may come before or after other extensions, blueprints and WSGI middleware. The error
-    handlers that you write win over it; the stock handlers of well-known extensions do not.
+    It may come before or after other extensions, blueprints, error handlers and WSGI middleware.
+    If you give `paths`, the envelope replaces the responses of your site-wide error handlers under
+    those prefixes. Otherwise the handlers that you write answer as they did before.
 
     Args:
         app: The application. Without one, call `init_app` later.
@@ -68,4 +70,4 @@ class SkillErrors:
         """
         if (responder := responder_of(current_app)) is None:
             raise RuntimeError("SkillErrors is not set up on this application")
-        return responder.response(exc)
+        return response_for_handler(responder, exc)

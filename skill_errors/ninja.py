@@ -15,10 +15,13 @@ __all__ = ["install"]
 
 
 def install(api: NinjaAPI, **options: Unpack[Options]) -> None:
-    """Make the errors of `api` leave as the envelope. Your own exception handlers come first.
+    """Make the errors of `api` leave as the envelope.
+
+    If `paths` is given, the envelope replaces the responses of your site-wide exception handlers
+    under those prefixes. Otherwise the handlers that you write answer as they did before.
 
     Args:
-        api: The API. Its failed requests are also rolled back under `ATOMIC_REQUESTS`.
+        api: The API. Under `ATOMIC_REQUESTS`, a request that gets the envelope is rolled back.
         options: See `Options`. Those that are not given come from the `SKILL_ERRORS` setting.
 
     Raises:

@@ -6,7 +6,7 @@ An exception that is no `SkillError`, and that nothing translates to one, is cal
 from collections.abc import Callable, Iterable
 from typing import Any, Unpack
 
-from . import marks
+from . import handlers, marks
 from .deadline import any_bans, hint_of_view, retries_are_banned
 from .decision import Sending, decide, lower
 from .errors import SkillError
@@ -50,6 +50,7 @@ class Responder:
         self._path_of = path_of
         self._views_of = views_of
         self._options = CheckedOptions(options)
+        self._warned_of: set[str] = set()
 
     @property
     def known_exceptions(self) -> tuple[type[Exception], ...]:
@@ -57,9 +58,51 @@ class Responder:
         return (SkillError, ExceptionGroup, *self._options.converters)
 
     def covers(self, request: Any) -> bool:
-        """Return whether framework errors and crashes become envelopes for this request."""
+        """Return whether framework errors, mapped exceptions and crashes become envelopes."""
         prefixes = self._options.prefixes
         return prefixes is None or f"{self._path_of(request)}/".startswith(prefixes)
+
+    def precedence(
+        self, exc: Exception, request: Any, handled: type[Exception], *, is_frameworks: bool
+    ) -> handlers.Precedence:
+        """Return what to do where the framework has chosen a handler of the application's own.
+
+        Args:
+            exc: What was raised.
+            request: Whatever `path_of` understands.
+            handled: The class for which the handler was registered. For a handler of a status,
+                give the framework's class of HTTP errors.
+            is_frameworks: Whether the framework defines that class.
+
+        Returns:
+            Two booleans. If `envelope_first` is true, call the handler only if `respond` returns
+            None. If `replace_response` is true, send the envelope in place of its response.
+        """
+        covers = self.covers(request)
+        return handlers.precedence(
+            exc,
+            handled,
+            self._options.converters if covers else (),
+            is_frameworks=is_frameworks,
+            is_under_paths=covers and self._options.prefixes is not None,
+        )
+
+    def warn_of_handlers(self, broad_handlers: Iterable[object]) -> None:
+        """Log one warning that these handlers keep the envelope from callers, for lack of `paths`.
+
+        Pass the application's handlers that take all HTTP errors, all validation errors or all
+        crashes. None is named twice, and nothing is logged if `paths` is given.
+        """
+        if self._options.prefixes is not None:
+            return
+        if names := set(map(handlers.name_of, broad_handlers)) - self._warned_of:
+            self._warned_of |= names
+            logger.warning(
+                "The application's own exception handlers answer some failures in place of the "
+                "error envelope: %s. Give skill_errors the `paths` option, such as "
+                'paths=["/skills"], to send the envelope there and keep their responses elsewhere.',
+                ", ".join(sorted(names)),
+            )
 
     def answer(
         self, exc: Exception, request: Any = "/", *, debug: bool = False, traceback: bool = False
@@ -159,7 +202,7 @@ class Responder:
 
     def _errors_in(self, exc: Exception, request: Any) -> list[_Found] | None:
         """Return the error for `exc`, or for each member of a group. Return None for any crash."""
-        mapped = self._convert(exc) if self._options.converters else None
+        mapped = self._convert(exc) if self._options.converters and self.covers(request) else None
         error = mapped or (exc if isinstance(exc, SkillError) else None)
         if error is None and isinstance(exc, ExceptionGroup):
             members = [self._errors_in(member, request) for member in exc.exceptions]

@@ -65,7 +65,7 @@ def charge_then(action):
 
 @pytest.mark.parametrize("debug", [False, True])
 @pytest.mark.parametrize("name", ["django-wsgi-sync", "drf", "ninja"])
-@pytest.mark.parametrize("paths", [None, ["/other"]])
+@pytest.mark.parametrize("paths", [None, ["/run"]])
 def test_a_failed_request_writes_nothing(rows, name, debug, paths):
     failures = [PermissionDeniedError(), SkillValidationError(), KeyError(), Http404()]
     failures += [sites.ABORTS[name](409, "Taken")] if name in sites.ABORTS else []
@@ -76,7 +76,7 @@ def test_a_failed_request_writes_nothing(rows, name, debug, paths):
 
 
 @pytest.mark.parametrize("first", [True, False])
-def test_a_ninja_handler_of_ones_own_wins_and_is_rolled_back(rows, first):
+def test_a_ninja_handler_of_ones_own_wins_and_commits(rows, first):
     api = sites.ninja_api()
 
     @api.post("/run")
@@ -91,7 +91,7 @@ def test_a_ninja_handler_of_ones_own_wins_and_is_rolled_back(rows, first):
     ]
     for step in steps if first else reversed(steps):
         step()
-    assert (sites.django_site([path("", api.urls)]).post().text, rows()) == ("mine", 0)
+    assert (sites.django_site([path("", api.urls)]).post().text, rows()) == ("mine", 1)
 
 
 def test_a_ninja_handler_of_ones_own_still_gets_ninjas_list():

@@ -283,8 +283,8 @@ def with_parameter(count: int): ...
 def with_body(plan: Plan): ...
 
 
-def responses_of(endpoint, handlers=None, **keywords):
-    app = fastapi.FastAPI(exception_handlers=handlers)
+def responses_of(endpoint, **keywords):
+    app = fastapi.FastAPI()
     skill_errors.fastapi.install(app, paths=["/run"])
     app.post("/run", **keywords)(endpoint)
     return app.openapi()["paths"]["/run"]["post"]["responses"]
@@ -307,8 +307,45 @@ def test_a_400_of_ones_own_is_joined_to_ours():
     assert [choice["title"] for choice in schema["anyOf"]] == ["QUOTA_EXCEEDED", "VALIDATION_ERROR"]
 
 
-def test_with_a_handler_of_ones_own_the_422_stays():
-    assert list(responses_of(with_body, {RequestValidationError: print})) == ["200", "422"]
+def documented_statuses(app):
+    paths = app.openapi()["paths"]
+    return {path: list(paths[path]["post"]["responses"])[1] for path in paths}
+
+
+@pytest.mark.parametrize(("paths", "status"), [(None, "422"), (["/skills"], "400")])
+def test_with_a_handler_of_ones_own_the_422_stays_unless_it_is_under_paths(paths, status):
+    app = fastapi.FastAPI(exception_handlers={RequestValidationError: print})
+    skill_errors.fastapi.install(app, paths=paths)
+    for path in ("/shop", "/skills"):
+        app.post(path)(with_body)
+    assert documented_statuses(app) == {"/shop": "422", "/skills": status}
+
+
+@pytest.mark.parametrize("has_own_options", [False, True])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_mounted_applications_document_follows_paths(depth, has_own_options):
+    options = {"paths": ["/api" * depth + "/skills"]}
+    app = sub = fastapi.FastAPI(exception_handlers={RequestValidationError: print})
+    for path in ("/shop", "/skills"):
+        sub.post(path)(with_body)
+    if has_own_options:
+        skill_errors.fastapi.install(sub, **options)
+    for _ in range(depth):
+        app, inner = fastapi.FastAPI(), app
+        app.mount("/api", inner)
+    skill_errors.fastapi.install(app, **options)
+    assert Site(app).post("/api" * depth + "/skills").status_code == 400
+    assert documented_statuses(sub) == {"/shop": "422", "/skills": "400"}
+
+
+def test_a_document_that_is_also_served_outside_paths_is_left_alone():
+    app, sub = fastapi.FastAPI(), fastapi.FastAPI()
+    sub.post("/run")(with_body)
+    for prefix in ("/shop", "/skills"):
+        app.mount(prefix, sub)
+    skill_errors.fastapi.install(app, paths=["/skills"])
+    assert Site(app).post("/skills/run").status_code == 400
+    assert documented_statuses(sub) == {"/run": "422"}
 
 
 def test_a_document_of_ones_own_may_lack_parts_and_have_others():

@@ -7,6 +7,7 @@ replace Django's response on its way out. A response that the application made i
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 
 from django.conf import settings
 from django.core.handlers.exception import response_for_exception
@@ -14,6 +15,7 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, Ht
 from django.views.generic import RedirectView
 
 from skill_errors._core.errors import http_error
+from skill_errors._core.handlers import respond_despite
 from skill_errors._core.headers import BODY_HEADERS
 from skill_errors._core.render import Rendered
 
@@ -74,7 +76,15 @@ def handle_exception(request: HttpRequest, exc: Exception) -> HttpResponseBase:
     """Return the envelope for a protocol error, or else record and return Django's response."""
     if response := respond_or_record(request, exc):
         return response
-    page = response_for_exception(request, exc)
+    try:
+        page = response_for_exception(request, exc)
+    except Exception as raised:  # the site's handler500 has failed, or Django is told to raise
+        answer = partial(responder_for(request).answer, request=request, traceback=True)
+        if settings.DEBUG_PROPAGATE_EXCEPTIONS or not (
+            sent := respond_despite(raised, exc, answer)
+        ):
+            raise
+        return convert(sent)
     getattr(request, _FAILURE).note_page(page)
     return page
 

@@ -48,6 +48,12 @@ def meaning(exc: Exception) -> tuple[int, Any] | None:
     return next((_MEANINGS[cls] for cls in type(exc).__mro__ if cls in _MEANINGS), None)
 
 
+def is_http_error(cls: type[Exception]) -> bool:
+    """Return whether Django defines this class, and has a status for it."""
+    has_status = issubclass(cls, (exceptions.PermissionDenied, *_MEANINGS))
+    return has_status and cls.__module__.startswith("django.")
+
+
 def translate(exc: Exception, _: object) -> SkillError | None:
     """Return the error that one of Django's own exceptions stands for."""
     known = meaning(exc)

@@ -11,7 +11,8 @@ from werkzeug.exceptions import HTTPException
 
 from skill_errors._core.log import warn_of_changed_internals
 
-from .handlers import take_over_apis, take_over_handlers
+from .apis import take_over_apis
+from .handlers import take_over_handlers
 from .outside import guard_stream, guard_wsgi_app, note_route
 from .translate import FlaskResponder, current_request
 
@@ -27,7 +28,7 @@ def install(app: Flask, responder: FlaskResponder) -> None:
             take_over_handlers(app, responder)
         except (AttributeError, LookupError, TypeError):
             warn_of_changed_internals("Flask", "its own errors and crashes keep their pages")
-        take_over_apis(app)
+        take_over_apis(app, responder)
         guard_wsgi_app(app, responder)
 
     _guard_dispatch(app, responder)

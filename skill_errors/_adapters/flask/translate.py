@@ -5,7 +5,13 @@ from operator import attrgetter
 from typing import Any
 
 from flask import Flask, Request, Response, request
-from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, default_exceptions
+from werkzeug.exceptions import (
+    BadRequest,
+    BadRequestKeyError,
+    HTTPException,
+    InternalServerError,
+    default_exceptions,
+)
 from werkzeug.http import HTTP_STATUS_CODES
 
 from skill_errors._core import errors
@@ -14,9 +20,11 @@ from skill_errors._core.headers import challenge, listed
 from skill_errors._core.introspection import class_names, frames_of, methods_of, package_of
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import CheckedOptions, Options
+from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 from skill_errors._validation.refusals import parser_error
 
+from .missing_keys import missing_key_error
 from .violations import validation_error
 
 EXTENSION = "skill_errors"
@@ -55,6 +63,15 @@ _JWT_CALLBACKS = {
 }
 
 
+class Envelope(Response):
+    """A response that we made."""
+
+
+def as_response(rendered: Rendered) -> Envelope:
+    """Convert the core's response to Flask's."""
+    return Envelope([rendered.body], rendered.status, rendered.headers)
+
+
 class FlaskResponder(Responder):
     """One application's responder, which is kept in `app.extensions`."""
 
@@ -64,6 +81,7 @@ class FlaskResponder(Responder):
         scopes = CheckedOptions(options).auth.get("scopes")
         translate = partial(_translate, app, challenge(None, scopes, "invalid_token"))
         super().__init__(translate, attrgetter("path"), partial(_views_of, app), **options)
+        self.broad_handlers: list[object] = []  # for `warn_of_handlers`
 
     def response(self, exc: Exception) -> Response | None:
         """Return the envelope for a failure of the current request, or None if it is not ours.
@@ -74,9 +92,7 @@ class FlaskResponder(Responder):
             rendered = self.answer(exc.original_exception, current_request())
         else:
             rendered = self.respond(exc, current_request())
-        if rendered is None:
-            return None
-        return Response([rendered.body], rendered.status, rendered.headers)
+        return None if rendered is None else as_response(rendered)
 
 
 def _views_of(app: Flask, request: Request) -> list[object]:
@@ -104,6 +120,8 @@ def _translate(app: Flask, bad_token: str, exc: Exception, request: Request) -> 
     if isinstance(exc, BadRequest | RecursionError) and (
         error := parser_error(exc, "werkzeug.wrappers.request", "get_json")
     ):
+        return error
+    if isinstance(exc, BadRequestKeyError) and (error := missing_key_error(exc, request)):
         return error
     if isinstance(exc, HTTPException):
         return from_werkzeug(exc)
@@ -167,6 +185,13 @@ def _with_details(error: SkillError | None, details: dict[str, Any]) -> SkillErr
 def is_stock(function: object) -> bool:
     """Return whether one of the extensions wrote this function."""
     return _package(function) in _PACKAGES
+
+
+def is_frameworks(app: Flask, cls: type[Exception]) -> bool:
+    """Return whether Flask or one of the extensions defines this class, or raises it as its own."""
+    if _package(cls) == "jwt":
+        return _JWT_EXTENSION in app.extensions
+    return _package(cls) in ("flask", "werkzeug", *_PACKAGES)
 
 
 def is_stock_handler(app: Flask, cls: type[Exception], handler: object) -> bool:

@@ -24,7 +24,7 @@ def translate(api: NinjaAPI, exc: Exception, request: Any) -> SkillError | None:
         return validation_error(exc, api, request)
     if not isinstance(exc, errors.HttpError):
         return responses.translate(exc, request)
-    if exc.__cause__ and str(exc.message).startswith(_UNPARSED):
+    if exc.__cause__ and str(getattr(exc, "message", "")).startswith(_UNPARSED):
         # Under DEBUG the message holds the exception's text.
         fault = refusals.json_fault(exc.__cause__)
         return refusals.unreadable(fault or "the body cannot be parsed")
@@ -36,7 +36,8 @@ def from_http_error(exc: errors.HttpError, ways_to_authenticate: list[str]) -> S
     headers = [("WWW-Authenticate", way) for way in ways_to_authenticate]
     if (wait := getattr(exc, "wait", None)) is not None:
         headers.append(("Retry-After", str(math.ceil(wait))))
-    message = None if exc.message in (stock.message for stock in _STOCK) else exc.message
+    text = getattr(exc, "message", None)  # django-ninja-extra's subclasses have none
+    message = None if text in [stock.message for stock in _STOCK] else text
     return http_error(exc.status_code, message, headers)
 
 

@@ -15,7 +15,7 @@ from skill_errors._core.introspection import is_a, leaves_of
 from skill_errors._core.options import OnError, Options, imported, read_callback
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
-from skill_errors._validation.refusals import json_fault, unreadable
+from skill_errors._validation.refusals import json_fault, parser_error, unreadable
 
 from .guard import is_over_limit
 
@@ -44,7 +44,7 @@ def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
             scope = connection.scope
             responder = responder_of(scope)
             if scope["type"] == "http":
-                for_cause = _respond_to_cause(responder, exc, scope) if exc.__cause__ else None
+                for_cause = respond_to_cause(responder, exc, scope) if exc.__cause__ else None
                 if rendered := for_cause or responder.respond(exc, scope):
                     return lambda scope, _, send: send_rendered(rendered, scope, send)
             # A websocket's error goes to a guard, which knows whether it is accepted yet.
@@ -69,7 +69,7 @@ def make_handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
     return {cls: handler(fallback) for cls, fallback in stock.items()}
 
 
-def _respond_to_cause(responder: Responder, exc: Exception, scope: Scope) -> Rendered | None:
+def respond_to_cause(responder: Responder, exc: Exception, scope: Scope) -> Rendered | None:
     """Return the response for an error that FastAPI took for a bad body, if `exc` hides one.
 
     A middleware's `receive` may raise an error while FastAPI reads the body.
@@ -89,6 +89,8 @@ def is_stock(handler: object) -> bool:
 def _translate(exc: Exception, scope: Scope) -> SkillError | None:
     if isinstance(exc, HTTPException):
         return from_http_exception(exc)
+    if isinstance(exc, ValueError | RecursionError):
+        return parser_error(exc, "starlette.requests", "json")
     return validation_error(exc, scope) if is_a(exc, *_REQUEST_ERRORS) else None
 
 

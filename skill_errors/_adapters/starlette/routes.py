@@ -17,26 +17,27 @@ from skill_errors._core.log import warn_of_changed_internals
 _APP_NAMES = ("app", "_app", "application", "asgi_app", "inner")
 
 
-def layers_under(router: Router) -> Iterator[object]:
-    """Yield each layer under `router`, down to and including the mounted applications."""
-    work: list[object] = [router]
+def layers_under(router: Router) -> Iterator[tuple[object, str]]:
+    """Yield each layer under `router` with its path prefix, down to the mounted applications."""
+    work: list[tuple[object, str]] = [(router, "")]
     seen = set()
     while work:
-        node = work.pop()
-        if id(node) in seen:
+        node, prefix = work.pop()
+        yield node, prefix
+        if id(node) in seen or isinstance(node, Starlette):
             continue
         seen.add(id(node))
-        yield node
-        if isinstance(node, Router):
-            for route in filter(_may_have_layers, node.routes):
-                if isinstance(route, Mount | Host):
-                    work.append(route.app)
-                elif _is_included_router(route):
-                    work.append(_router_of(route))
-                else:  # a route may have middleware of its own
-                    yield from (x for x in layers(route) if not isinstance(x, Starlette))
-        elif not isinstance(node, Starlette):
-            work += filter(_may_be_asgi, _wrapped_by(node))
+        if not isinstance(node, Router):
+            work += ((inner, prefix) for inner in _wrapped_by(node) if _may_be_asgi(inner))
+            continue
+        for route in filter(_may_have_layers, node.routes):
+            if isinstance(route, Mount | Host):
+                work.append((route.app, prefix + getattr(route, "path", "")))
+            elif _is_included_router(route):
+                added = getattr(stored(route, "include_context"), "prefix", "")
+                work.append((_router_of(route), prefix + added))
+            else:  # a route may have middleware of its own
+                yield from ((x, prefix) for x in layers(route) if not isinstance(x, Starlette))
 
 
 def _may_have_layers(route: object) -> bool:

@@ -1,25 +1,20 @@
 """Putting our handlers and guards into a Starlette or FastAPI application's stack."""
 
-import sys
-from collections.abc import Callable
 from typing import Any, cast
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.middleware.exceptions import ExceptionMiddleware
-from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse
 
 from skill_errors._adapters.asgi import (
     App,
     Guard,
     Receive,
+    ResponderOf,
     Scope,
     Send,
-    is_failure,
     is_last_resort,
-    send_rendered,
 )
 from skill_errors._adapters.checks import layers
 from skill_errors._core.introspection import is_a
@@ -29,9 +24,12 @@ from skill_errors._core.responder import Responder
 
 from .guard import StarletteGuard, prevent_false_ends
 from .handlers import is_stock, make_handlers, make_responder
+from .own_handlers import CRASH_KEYS, broad_handlers, crash_handler, wrap_own_handlers
 from .routes import layers_under
 
 _INSTALLED = "_skill_errors"
+# The attribute of a mounted application that holds the prefixes at which it is served.
+_MOUNTED_AT = "_skill_errors_mounted_at"
 # The key of the scope under which an application passes its responder to those mounted in it.
 _RESPONDER = "skill_errors.responder"
 # For a mounted application that is also served where we are not installed.
@@ -48,7 +46,7 @@ def install(app: Starlette, options: Options) -> None:
         raise RuntimeError("skill_errors is already installed on this application")
     responder = make_responder(options)
     _hook(app, responder, is_mounted=False)
-    _correct_openapi(app, lambda path: responder.covers({"path": path}))
+    _correct_openapi(app, responder)
 
 
 def adopt(guard: Guard, stock: Any, app: Starlette, options: Options) -> Guard:
@@ -57,10 +55,25 @@ def adopt(guard: Guard, stock: Any, app: Starlette, options: Options) -> Guard:
     `stock` is the stack's ExceptionMiddleware.
     """
     responder = make_responder(options)
-    for cls, handler in make_handlers(app, lambda _: responder).items():
-        stock.add_exception_handler(cls, handler)
+    responder.warn_of_handlers(broad_handlers(app))
+    for key, handler in _handlers(app, lambda _: responder).items():
+        stock.add_exception_handler(key, handler)
+    _wrap_own_crash_handler(app, lambda _: responder)
     inner = _PassingOn(guard.app, responder) if _hook_routes(app, responder) else guard.app
     return StarletteGuard(inner, lambda _: responder, guard.handles_crash)
+
+
+def _handlers(app: Starlette, responder_of: ResponderOf) -> dict[Any, Any]:
+    """Return the handlers for all but crashes: ours, and the application's own inside ours."""
+    return make_handlers(app, responder_of) | wrap_own_handlers(app, responder_of)
+
+
+def _wrap_own_crash_handler(app: Starlette, responder_of: ResponderOf) -> None:
+    """Let the envelope replace the application's page for a crash, in a stack that is built."""
+    for layer in layers(app.middleware_stack):
+        if isinstance(layer, ServerErrorMiddleware) and layer.handler:
+            layer.handler = crash_handler(app, responder_of, lambda _, send: send)
+            return
 
 
 def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
@@ -73,6 +86,7 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
         return _parents_responder(scope) if is_mounted else responder
 
     def build_guarded() -> App:
+        responder.warn_of_handlers(broad_handlers(app))
         guards: list[StarletteGuard] = []  # from the inside out
 
         def guard(layer: App) -> App:
@@ -81,22 +95,13 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
             guards.append(StarletteGuard(layer, responder_of, lambda _: False, inner))
             return guards[-1]
 
+        def for_own_response(scope: Scope, send: Send) -> Send:
+            return guards[-1].for_own_response(scope, send) if guards else send
+
         # A crash is handled last, so the application's middleware and monitors see it first.
-        async def on_crash(request: HTTPConnection, exc: Exception) -> App:
-            return crash_response  # which runs only if no response has begun
-
-        async def crash_response(scope: Scope, receive: Receive, send: Send) -> None:
-            exc: Any = sys.exception()  # a response that held it would make a cycle
-            if exc and is_failure(exc) and (rendered := responder_of(scope).answer(exc, scope)):
-                send = guards[-1].for_own_response(scope, send) if guards else send
-                await send_rendered(rendered, scope, send)
-            else:
-                await PlainTextResponse("Internal Server Error", 500)(scope, receive, send)
-
+        on_crash = crash_handler(app, responder_of, for_own_response)
         own_handlers, own_middleware = app.exception_handlers, app.user_middleware
-        handlers = own_handlers | make_handlers(app, responder_of)
-        if 500 not in handlers:
-            handlers.setdefault(Exception, on_crash)
+        handlers = own_handlers | _handlers(app, responder_of) | dict.fromkeys(CRASH_KEYS, on_crash)
         middleware = [Middleware(guard)]
         for own in own_middleware:
             middleware += [own, Middleware(guard)]
@@ -123,16 +128,21 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
 def _hook_routes(app: Starlette, responder: Responder) -> bool:
     """Hook the middleware and applications under `app`'s router. Return whether any is mounted."""
     found = list(layers_under(app.router))
-    prevent_false_ends(found)
-    mounted = [layer for layer in found if isinstance(layer, Starlette) and layer is not app]
-    for each in mounted:
+    prevent_false_ends(layer for layer, _ in found)
+    mounted = [(x, prefix) for x, prefix in found if isinstance(x, Starlette) and x is not app]
+    for each, prefix in mounted:
+        prefixes = {outer + prefix for outer in _prefixes_of(app)}
+        vars(each).setdefault(_MOUNTED_AT, set()).update(prefixes)
         if not hasattr(each, _INSTALLED):
             _hook(each, responder, is_mounted=True)
             if each.middleware_stack is not None:
                 _hook_built_stack(each, responder)
-            if responder.covers({"path": "/"}):  # its document's paths lack the mount's prefix
-                _correct_openapi(each, lambda _: True)
+            _correct_openapi(each, responder)
     return bool(mounted)
+
+
+def _prefixes_of(app: Starlette) -> set[str]:
+    return getattr(app, _MOUNTED_AT, {""})
 
 
 def _hook_built_stack(app: Starlette, responder: Responder) -> None:
@@ -143,8 +153,10 @@ def _hook_built_stack(app: Starlette, responder: Responder) -> None:
         if isinstance(layer, ServerErrorMiddleware):
             layer.app = StarletteGuard(layer.app, _parents_responder, is_last_resort)
         elif isinstance(layer, ExceptionMiddleware):
-            for cls, handler in make_handlers(app, _parents_responder).items():
-                layer.add_exception_handler(cls, handler)
+            for key, handler in _handlers(app, _parents_responder).items():
+                layer.add_exception_handler(key, handler)
+    _wrap_own_crash_handler(app, _parents_responder)
+    responder.warn_of_handlers(broad_handlers(app))
     _hook_routes(app, responder)
 
 
@@ -164,7 +176,7 @@ def _parents_responder(scope: Scope) -> Responder:
     return cast(Responder, scope.get(_RESPONDER, _COVERS_NOTHING))
 
 
-def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
+def _correct_openapi(app: Any, responder: Responder) -> None:
     """Make a FastAPI application document our 400 in place of its 422."""
     if not is_a(app, "fastapi.FastAPI"):
         return
@@ -174,10 +186,19 @@ def _correct_openapi(app: Any, covers: Callable[[str], bool]) -> None:
 
     generate = app.openapi
 
+    def sends_400(scope: Scope) -> bool:
+        if is_stock(app.exception_handlers.get(RequestValidationError)):
+            return responder.covers(scope)
+        exc = RequestValidationError([])
+        return responder.precedence(exc, scope, type(exc), is_frameworks=True).replace_response
+
+    def is_covered(path: str) -> bool:
+        """A mounted application's document has its paths without the mount's prefix."""
+        return all(sends_400({"path": prefix + path}) for prefix in _prefixes_of(app))
+
     def openapi() -> Any:
         document = generate()
-        if is_stock(app.exception_handlers.get(RequestValidationError)):
-            document_400(document, covers)
+        document_400(document, is_covered)
         return document
 
     app.openapi = openapi

@@ -7,6 +7,7 @@ import flask
 import flask_cors
 import pytest
 from flask import Flask, abort
+from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import Conflict, HTTPException, Unauthorized
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.test import Client
@@ -92,10 +93,47 @@ def test_debug_keeps_the_debugger_for_crashes_alone():
     with pytest.raises(KeyError):
         make(raises(KeyError()), DEBUG=True).test_client().get("/")
     assert error(make(raises(AuthRequiredError()), DEBUG=True))["code"] == "AUTH_REQUIRED"
-    assert (
-        error(make(lambda: flask.request.args["x"], DEBUG=True))["message"]
-        == "Request validation failed"
+    missing_key = error(make(lambda: flask.request.args["x"], DEBUG=True))
+    assert missing_key["message"] == "Request validation failed"
+
+
+@pytest.mark.parametrize(
+    ("method", "part", "members"),
+    [
+        ("POST", "form", {}),
+        ("POST", "values", {}),
+        ("POST", "files", {"expected": "file"}),
+        ("POST", "args", {"in": "query"}),
+        ("GET", "values", {"in": "query"}),
+        ("GET", "cookies", {"in": "cookie"}),
+    ],
+)
+def test_a_missing_key_of_the_request_is_a_violation(method, part, members):
+    app = make(print)
+    app.add_url_rule("/x", "x", lambda: getattr(flask.request, part)["post/code"], methods=[method])
+    response = app.test_client().open("/x", method=method, data={"password": "hunter2"})
+    violation = {"field": "/post~1code", "expected": "string", "actual": None}
+    violation |= {"message": "Required field is missing", **members}
+    assert (response.status_code, response.json["error"]["details"]) == (
+        400,
+        {"violations": [violation]},
     )
+
+
+def test_a_missing_key_of_another_mapping_is_not_named():
+    assert error(make(lambda: MultiDict()["internal"])) == SkillValidationError().to_dict()["error"]
+
+
+@pytest.mark.parametrize("paths", [None, ["/folder"]])
+def test_under_paths_a_trapped_redirect_is_sent(paths):
+    app = Flask(__name__)
+    app.config["TRAP_HTTP_EXCEPTIONS"] = True
+    app.add_url_rule("/folder/", "folder", print)
+    if paths:
+        app.register_error_handler(Exception, lambda exc: ("mine", 500))
+    SkillErrors(app, paths=paths)
+    response = app.test_client().get("/folder")
+    assert (response.status_code, response.location) == (308, "http://localhost/folder/")
 
 
 @pytest.mark.parametrize("testing", [False, True])

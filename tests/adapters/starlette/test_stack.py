@@ -1,4 +1,5 @@
 import asyncio
+import json
 import socket
 import warnings
 from contextlib import asynccontextmanager, suppress
@@ -236,6 +237,25 @@ def test_paths_are_read_below_the_servers_prefix(make):
     client = TestClient(app, root_path="/prefix")
     assert code(client.get("/prefix/api/x")) == "SKILL_NOT_FOUND"
     assert client.get("/prefix/site/api/x").text == "Not Found"
+
+
+@pytest.mark.parametrize(
+    "body", [b'{"a": ', b"", b"\xff\xfe\xfd", b"[" * 100_000, b"1" * 5000], ids=len
+)
+def test_a_body_that_request_json_cannot_parse_is_a_violation(make, body):
+    async def endpoint(request):
+        await request.json()
+
+    response = Site(make(endpoint)).post("/", content=body, raising=True)
+    (violation,) = response.json()["error"]["details"]["violations"]
+    assert (response.status_code, violation["expected"]) == (400, "JSON document")
+
+
+def test_any_other_failure_to_parse_json_is_a_crash(make):
+    async def endpoint(request):
+        json.loads((await request.json())["inner"])
+
+    assert code(Site(make(endpoint)).post("/", json={"inner": "{"})) == "INTERNAL_ERROR"
 
 
 def test_a_task_group(make):
@@ -514,7 +534,7 @@ def test_middleware_that_two_applications_share_is_wrapped_once(make):
 
 
 @pytest.mark.parametrize(("paths", "status"), [(None, "400"), (["/skills"], "422")])
-def test_a_mounted_applications_document_is_corrected_if_it_is_surely_covered(make, paths, status):
+def test_a_mounted_applications_document_is_corrected_if_it_is_covered(make, paths, status):
     sub = fastapi.FastAPI()
     sub.get("/")(lambda size: None)
     app = make(install=False, routes=[Mount("/sub", sub)])
