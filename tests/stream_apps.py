@@ -49,6 +49,8 @@ def finish(do):
         raise PermissionDeniedError
     if do == "crash":
         raise ZeroDivisionError(SECRET)
+    if do == "stall":
+        raise TimeoutError(SECRET)
 
 
 def chunks(do):

@@ -21,6 +21,7 @@ COMMANDS = {
     " --timeout-graceful-shutdown 1",
     "gunicorn": _GUNICORN,
     "gunicorn-gthread": _GUNICORN + " --threads 8 --keep-alive 5",
+    "gunicorn-asgi": _GUNICORN + " --worker-class asgi",
     "granian-asgi": _GRANIAN + " --interface asgi",
     "granian-wsgi": _GRANIAN + " --interface wsgi --blocking-threads 8",
     "daphne": "daphne --bind 127.0.0.1 --port {port} --verbosity 1",

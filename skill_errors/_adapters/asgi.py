@@ -1,13 +1,14 @@
 """The ASGI guard, which turns an exception into a response, an event or a websocket's close."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
 from skill_errors._core import streams
 from skill_errors._core.errors import SkillError
-from skill_errors._core.introspection import is_a, leaves_of, methods_of
+from skill_errors._core.introspection import frames_of, is_a, leaves_of, methods_of
 from skill_errors._core.render import Rendered
 from skill_errors._core.responder import Responder
 
@@ -84,17 +85,19 @@ class Guard:
             return await self.app(scope, receive, watch)
         except Exception as exc:
             is_handled = False
+            if start is not _NOTHING:  # a middleware may be holding the response back
+                streams.mid_stream(_unmasked(exc, last))
             if scope["type"] == "websocket":
-                is_handled = await self._close(_unmasked(exc), scope, send, last)
+                is_handled = await self._close(_unmasked(exc, last), scope, send, last)
             elif scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
-                is_handled = await self._respond(_unmasked(exc), scope, send)
+                is_handled = await self._respond(_unmasked(exc, last), scope, send)
             elif is_mid_response(last) and _is_event_stream(start):
-                is_handled = await self._end_stream(_unmasked(exc), scope, send, tail)
+                is_handled = await self._end_stream(_unmasked(exc, last), scope, send, tail)
             if is_handled:
                 return None
-            if not self._takes_off_mask(exc, scope):
+            if not self._takes_off_mask(exc, scope, last):
                 raise
-            masked = [_unmasked(exc)]
+            masked = [_unmasked(exc, last)]
         raise masked.pop()  # out here, so that the mask does not become its context
 
     def for_own_response(self, scope: Scope, send: Send) -> Send:
@@ -108,22 +111,26 @@ class Guard:
     async def before_stream_ends(self) -> None:
         """Run before the message that ends an event stream is passed on."""
 
-    def _takes_off_mask(self, exc: Exception, scope: Scope) -> bool:
+    def _takes_off_mask(self, exc: Exception, scope: Scope, last: Message) -> bool:
         """Return whether to raise what `exc` hides. Outside `paths`, that must be our error."""
-        hidden = _unmasked(exc)
+        hidden = _unmasked(exc, last)
         if hidden is exc:
             return False
         return isinstance(hidden, SkillError) or self.responder_of(scope).covers(scope)
 
-    def _render(self, exc: Exception, scope: Scope, crash_too: bool) -> Rendered | None:
+    def _render(
+        self, exc: Exception, scope: Scope, crash_too: bool, *, traceback: bool = False
+    ) -> Rendered | None:
         if crash_too and is_failure(exc):
-            return self.responder_of(scope).answer(exc, scope)
+            return self.responder_of(scope).answer(exc, scope, traceback=traceback)
         return self.responder_of(scope).respond(exc, scope)
 
     # Each of the next three returns True if the exception need not be raised again.
 
     async def _respond(self, exc: Exception, scope: Scope, send: Send) -> bool:
-        if (rendered := self._render(exc, scope, self.handles_crash(scope))) is None:
+        traceback = server_drops_crash(scope)
+        rendered = self._render(exc, scope, self.handles_crash(scope), traceback=traceback)
+        if rendered is None:
             return False
         try:
             await send_rendered(rendered, scope, self.for_own_response(scope, send))
@@ -135,7 +142,7 @@ class Guard:
     async def _end_stream(self, exc: Exception, scope: Scope, send: Send, tail: bytes) -> bool:
         """Take the steps in `_core.streams`."""
         is_new = not streams.was_just_sent(exc, tail)
-        if is_new and (rendered := self._render(streams.mid_stream(exc), scope, crash_too=True)):
+        if is_new and (rendered := self._render(exc, scope, crash_too=True)):
             ending = streams.Ending(rendered, [tail], scope)
             with ending.sending(exc), suppress(Exception):  # a lost client must not hide `exc`
                 await send({"type": "http.response.body", "body": ending.event, "more_body": True})
@@ -191,6 +198,12 @@ def is_failure(exc: Exception) -> bool:
     return not all(is_a(leaf, *_NOT_FAILURES) for leaf in leaves_of(exc))
 
 
+def server_drops_crash(scope: Scope) -> bool:
+    """Return whether the server prints nothing of a crash that is raised after a whole response."""
+    # gunicorn's ASGI worker takes it for a lost client under HTTP/1. Nothing in its scope names it.
+    return "gunicorn.workers.gasgi" in sys.modules and scope.get("http_version") != "2"
+
+
 def is_last_resort(scope: Scope) -> bool:
     """Return False inside Starlette if its debugger or the application's handler comes first."""
     app = scope.get("app")
@@ -208,8 +221,15 @@ def _is_event_stream(start: Message) -> bool:
     return streams.takes_error_event(start.get("headers", ()))
 
 
-def _unmasked(exc: Exception) -> Exception:
-    """Return the exception that Starlette hides when its handler comes too late, or else `exc`."""
-    # The mask is a plain RuntimeError, so only its text identifies it.
-    masked = type(exc) is RuntimeError and str(exc).startswith("Caught handled exception")
-    return exc.__cause__ if masked and isinstance(exc.__cause__, Exception) else exc
+def _unmasked(exc: Exception, last: Message) -> Exception:
+    """Return the exception that Starlette hides behind `exc`, or else `exc` itself."""
+    hidden = None
+    # Its handler came too late. This mask is a plain RuntimeError, so only its text identifies it.
+    if type(exc) is RuntimeError and str(exc).startswith("Caught handled exception"):
+        hidden = exc.__cause__
+    # On an ASGI 2.4 server, it takes any OSError in a stream for a lost client. That is true only
+    # if a message could not be sent.
+    elif is_a(exc, "starlette.ClientDisconnect") and is_mid_response(last):
+        was_caught_there = exc.__context__ and frames_of(exc.__context__)[:1] == frames_of(exc)[-1:]
+        hidden = exc.__context__ if was_caught_there else None
+    return hidden if isinstance(hidden, Exception) else exc

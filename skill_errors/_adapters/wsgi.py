@@ -11,6 +11,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from skill_errors._core.errors import SkillError
 from skill_errors._core.headers import Headers
+from skill_errors._core.log import report_to_sentry
 from skill_errors._core.render import Rendered
 from skill_errors._core.streams import Ending, mid_stream, takes_error_event
 
@@ -65,6 +66,8 @@ def call_guarded(
         # The server will not see this crash, so our log record has the traceback.
         if (rendered := answer(exc, environ, traceback=True)) is None:
             raise
+        if rendered.is_crash:
+            report_to_sentry(exc)
         reason = responses.get(rendered.status, "Error")
         start_response(f"{rendered.status} {reason}", rendered.headers)
         return [] if environ.get("REQUEST_METHOD") == "HEAD" else [rendered.body]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from functools import cache
 
 from .tracebacks import safe_traceback
@@ -33,6 +34,12 @@ def log_upstream_failure(what: str, exc: BaseException) -> str:
         record.exc_text = safe_traceback(exc)
         logger.handle(record)
     return error_id
+
+
+def report_to_sentry(exc: BaseException) -> None:
+    """Show Sentry, if it is in use, a crash that we cannot raise on to it. It reads no log."""
+    if sentry := sys.modules.get("sentry_sdk"):
+        sentry.capture_exception(exc)  # it drops an exception that it has already reported
 
 
 @cache

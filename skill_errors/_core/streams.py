@@ -16,11 +16,12 @@ The status has been sent by then, so every adapter takes these steps:
 import sys
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
+from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 
 from . import marks
 from .headers import Headers, listed
-from .introspection import chain_of
-from .log import logger
+from .introspection import chain_of, frames_of
+from .log import logger, report_to_sentry
 from .render import Rendered
 
 _BYTES = (bytes, bytearray, memoryview)  # Flask and Django send any other chunk as text
@@ -46,6 +47,15 @@ def mid_stream(exc: Exception) -> Exception:
     """Return `exc`, marked as raised by a stream, and so after the view has run."""
     marks.set_mid_stream(exc)
     return exc
+
+
+def note_if_from_body(exc: Exception) -> None:
+    """Mark a hook's or a middleware's exception, if it came from reading the view's stream.
+
+    No framework says so, but a generator among the exception's frames is the sign of it.
+    """
+    if any(frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR) for frame in frames_of(exc)):
+        marks.set_mid_stream(exc)
 
 
 def was_just_sent(exc: Exception, last_chunk: bytes) -> bool:
@@ -82,6 +92,7 @@ class Ending:
         except BaseException:  # the generator was closed, or the task was cancelled
             if self._is_crash:
                 logger.error("A stream crashed, and its client has left", exc_info=exc)
+                report_to_sentry(exc)
             raise
 
 

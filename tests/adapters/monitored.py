@@ -3,6 +3,7 @@
 import logging
 
 import fastapi
+import flask
 import pytest
 import sentry_sdk
 from opentelemetry.instrumentation.fastapi import FastAPIInstrumentor
@@ -10,26 +11,38 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from sentry_sdk.integrations.asgi import SentryAsgiMiddleware
-from sentry_sdk.integrations.logging import EventHandler
+from sentry_sdk.integrations.logging import BreadcrumbHandler, EventHandler
 from sentry_sdk.integrations.wsgi import SentryWsgiMiddleware
 from sentry_sdk.transport import Transport
+from werkzeug.test import create_environ
 
 import django_streams
+import faulty
+import other_sdks
 import sites
 import skill_errors.fastapi
 import stream_apps
 from asgi_support import body_of, drive
-from skill_errors import AuthRequiredError, EndpointUnreachableError, ExecutionTimeoutError
+from skill_errors import (
+    AuthRequiredError,
+    EndpointUnreachableError,
+    ExecutionTimeoutError,
+    upstream,
+)
 from skill_errors.client import parse_error
-from support import raises
+from skill_errors.flask import SkillErrors
+from support import SECRET, raises
 
-events = []
+events, whole_events = [], []
 
 
 class InMemory(Transport):
     def capture_envelope(self, envelope):
         if event := envelope.get_event():
-            events.append(event["exception"]["values"][-1]["type"])
+            events.append(
+                event["exception"]["values"][-1]["type"] if "exception" in event else None
+            )
+            whole_events.append(event)
 
 
 sentry_sdk.init(dsn="http://key@127.0.0.1/1", transport=InMemory)
@@ -49,11 +62,12 @@ cases = pytest.mark.parametrize(
 @pytest.fixture(autouse=True)
 def _forget_events():
     events.clear()
+    whole_events.clear()
 
 
 @cases
 @pytest.mark.parametrize("name", sites.SITES)
-def test_sentry(name, make, reported, monkeypatch):
+def test_sentry(name, make, reported):
     site = sites.SITES[name](raises(make()))
     if name == "asgi":
         monitored = SentryAsgiMiddleware(site.app, asgi_version=3)
@@ -62,13 +76,51 @@ def test_sentry(name, make, reported, monkeypatch):
             await monitored(*arguments)
 
         site.app = app
-    if name == "wsgi":  # a WSGI crash cannot be both answered and raised on, so our log reports it
+    if name == "wsgi":
         site.app = SentryWsgiMiddleware(site.app)
-        monkeypatch.setattr(logging.getLogger("skill_errors"), "handlers", [EventHandler()])
     assert "code" in site.post().json()["error"]
     assert events == reported
     if name in sites.ROUTED:
         assert site.get("/nowhere").json()["error"]["code"] == "SKILL_NOT_FOUND"
+
+
+@cases
+@pytest.mark.parametrize("place", ["stream", "middleware"])
+@pytest.mark.parametrize("reads_our_log", [False, True])
+def test_sentry_and_what_flask_has_let_go_of(make, reported, place, reads_our_log, monkeypatch):
+    app = flask.Flask(__name__)
+    app.get("/")(lambda: (raises(make())() for _ in "x"))
+    if place == "middleware":
+        app.wsgi_app = raises(make())
+    if reads_our_log:
+        monkeypatch.setattr(app.logger, "handlers", [EventHandler()])
+    SkillErrors(app)
+    assert "error" in sites.Site(app).get("/").json()
+    assert events == reported
+
+
+def test_sentry_and_a_crash_whose_client_leaves():
+    body = stream_apps.generic_wsgi()(create_environ("/generic/crash/x"), lambda *_: None)
+    chunks = iter(body)
+    while not next(chunks).startswith(b"event: error"):
+        pass
+    chunks.close()
+    assert events == ["ZeroDivisionError"]
+
+
+@pytest.mark.parametrize("sdk", other_sdks.SDKS)
+def test_sentry_gets_no_key_from_an_upstreams_record(sdk, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("skill_errors"), "handlers", [BreadcrumbHandler()])
+    sentry_sdk.get_isolation_scope().clear_breadcrumbs()
+    with faulty.server() as server:
+        call = other_sdks.call_that_gets(server, sdk, 503, {"error": {"message": SECRET}})
+        with pytest.raises(EndpointUnreachableError), upstream():
+            call()
+    whole_events.clear()  # Sentry has its own hooks in some SDKs
+    sentry_sdk.capture_message("A later event")
+    crumbs = whole_events[0]["breadcrumbs"]["values"]
+    (ours,) = [crumb for crumb in crumbs if crumb.get("category") == "skill_errors"]
+    assert ("status 503" in ours["message"], SECRET in str(ours)) == (True, False)
 
 
 failure = None
@@ -130,7 +182,7 @@ def test_opentelemetry_and_sentry_on_fastapi(make, reported, ours_first, in_midd
     assert (sorted(recorded), events) == (reported, reported)
 
 
-@pytest.mark.parametrize(("do", "reported"), [("crash", 1), ("deny", 0)])
+@pytest.mark.parametrize(("do", "reported"), [("crash", 1), ("stall", 1), ("deny", 0)])
 @pytest.mark.parametrize("name", [name for name in stream_apps.ASGI if "django" not in name])
 def test_sentry_and_a_failed_stream(name, do, reported):
     app = stream_apps.ASGI[name]()

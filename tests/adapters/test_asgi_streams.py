@@ -11,6 +11,7 @@ import sse_starlette
 from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.routing import Mount, Route
 
@@ -268,3 +269,24 @@ def test_a_response_without_headers_gets_no_event():
 
     sent, raised = drive(SkillErrorMiddleware(app))
     assert (len(sent), type(raised)) == (1, PermissionDeniedError)
+
+
+@pytest.mark.parametrize("spec", ["2.3", "2.4"])
+def test_an_os_error_in_a_stream_is_a_crash(make, spec, caplog):
+    exc = TimeoutError()
+    sent, raised = drive(make(events(b"data: 1\n\n", exc)), spec=spec)
+    assert (b"INTERNAL_ERROR" in body_of(sent), raised) == (True, exc)
+    assert "Unhandled TimeoutError" in caplog.text
+
+
+def test_outside_paths_starlette_still_takes_it_for_a_lost_client(make):
+    app = make(events(b"data: 1\n\n", TimeoutError()), install=False)
+    make.install(app, paths=["/skills"])
+    sent, raised = drive(app)
+    assert (body_of(sent), type(raised)) == (b"data: 1\n\n", ClientDisconnect)
+
+
+def test_an_os_error_from_the_servers_send_is_a_lost_client(make, caplog):
+    app = make(events(b"data: 1\n\n", b"data: 2\n\n"))
+    _, raised = drive(app, on_send=leaves_at(b"data: 2", BrokenPipeError()))
+    assert (type(raised), caplog.records) == (ClientDisconnect, [])

@@ -14,11 +14,12 @@ import httpx2
 import openai
 import pytest
 from django.core.handlers.asgi import ASGIHandler
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.test import override_settings
 from django.urls import path
 from rest_framework.decorators import api_view
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.responses import StreamingResponse
 from starlette.routing import Route
 from werkzeug.middleware.proxy_fix import ProxyFix
@@ -34,7 +35,7 @@ from asgi_support import body_of, drive
 from counting import FORBIDDEN, INVITED, WITHHELD, Counted, Impatient
 from other_sdks import call_that_gets
 from own_errors import QuotaError
-from sites import SITES, Site, django_site, ninja_api
+from sites import MIDDLEWARE, SITES, Site, django_site, ninja_api
 from skill_errors import (
     EndpointUnreachableError,
     ExecutionTimeoutError,
@@ -263,6 +264,45 @@ def test_a_flask_generator_view_that_fails_before_its_first_chunk(behind_middlew
     if behind_middleware:
         app.wsgi_app = ProxyFix(app.wsgi_app)
     SkillErrors(app)
+    assert skill.run_on(Site(app)) == WITHHELD
+
+
+def charging_stream(skill):
+    skill()
+    yield b"never sent"
+
+
+@pytest.mark.parametrize("read", [flask.Response.get_data, lambda sent: list(sent.response)])
+def test_a_flask_hook_that_reads_a_failing_stream(read):
+    app, skill = flask.Flask(__name__), Counted(raises(ExecutionTimeoutError))
+    app.post("/run")(lambda: charging_stream(skill))
+    app.after_request(lambda response: read(response) and response)
+    SkillErrors(app)
+    assert skill.run_on(Site(app)) == WITHHELD
+
+
+def reads_the_body(get_response):
+    return lambda request: HttpResponse(b"".join(get_response(request)))
+
+
+def test_a_django_middleware_that_reads_a_failing_stream():
+    skill = Counted(raises(ExecutionTimeoutError))
+    urls = [path("run", lambda request: StreamingHttpResponse(charging_stream(skill)))]
+    site = django_site(urls, middleware=[MIDDLEWARE, f"{__name__}.reads_the_body"])
+    assert skill.run_on(site) == WITHHELD
+
+
+def test_an_asgi_middleware_that_holds_a_failing_stream_back():
+    def holds_back(app):
+        async def discard(message):
+            pass
+
+        return lambda scope, receive, send: app(scope, receive, discard)
+
+    skill = Counted(raises(ExecutionTimeoutError))
+    app = fastapi.FastAPI(middleware=[Middleware(holds_back)])
+    app.post("/run")(lambda: StreamingResponse(charging_stream(skill)))
+    skill_errors.fastapi.install(app)
     assert skill.run_on(Site(app)) == WITHHELD
 
 

@@ -14,6 +14,8 @@ from support import ROOT
 PROVIDERS = [
     ("uvicorn", "starlette"),
     ("uvicorn", "fastapi"),
+    ("gunicorn-asgi", "fastapi"),
+    ("gunicorn-asgi", "django_asgi_async"),
     ("gunicorn", "flask"),
     ("gunicorn-gthread", "django_wsgi_sync"),
     ("uvicorn", "django_asgi_async"),

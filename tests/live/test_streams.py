@@ -19,7 +19,7 @@ from support import ROOT, SECRET
 ROWS = [
     *(
         (server, "asgi", name)
-        for server in ("uvicorn", "granian-asgi")
+        for server in ("uvicorn", "granian-asgi", "gunicorn-asgi")
         for name in stream_apps.ASGI
     ),
     *(
@@ -135,6 +135,18 @@ def test_a_crash_is_logged_once(skill):
     assert len(TRACEBACK.findall(log)) == 1
     assert log.count("(error_id ") == 1
     assert log.count("on_error: INTERNAL_ERROR") == 1
+
+
+def test_an_os_error_is_a_crash_and_no_lost_client(skill):
+    before = len(skill.server.log())
+    body, finished = skill.read("stall")
+    envelope = json.loads(body.partition(b"event: error\ndata: ")[2])
+    assert not finished
+    assert envelope["error"]["details"]["error_id"] in skill.server.log()[before:]
+    give_up = time.monotonic() + 10
+    while "raise TimeoutError" not in skill.server.log()[before:]:
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
 
 
 def test_a_protocol_error_is_no_crash(skill):

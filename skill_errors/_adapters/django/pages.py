@@ -18,6 +18,7 @@ from skill_errors._core.errors import http_error
 from skill_errors._core.handlers import respond_despite
 from skill_errors._core.headers import BODY_HEADERS
 from skill_errors._core.render import Rendered
+from skill_errors._core.streams import note_if_from_body
 
 from .responses import Envelope, convert, meaning, responder, responder_for, to_response, translate
 
@@ -74,6 +75,8 @@ def respond_or_record(
 
 def handle_exception(request: HttpRequest, exc: Exception) -> HttpResponseBase:
     """Return the envelope for a protocol error, or else record and return Django's response."""
+    if request.resolver_match:  # the view may have run, and a middleware have read its stream
+        note_if_from_body(exc)
     if response := respond_or_record(request, exc):
         return response
     try:

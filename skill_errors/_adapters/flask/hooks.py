@@ -10,6 +10,7 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from skill_errors._core.log import warn_of_changed_internals
+from skill_errors._core.streams import note_if_from_body
 
 from .apis import take_over_apis
 from .handlers import take_over_handlers
@@ -48,6 +49,7 @@ def _guard_dispatch(app: Flask, responder: FlaskResponder) -> None:
         try:
             response = dispatch(*context)
         except Exception as exc:
+            note_if_from_body(exc)  # an `after_request` function may have read a stream
             if (envelope := responder.response(exc)) is None:
                 raise
             # The `after_request` functions see the envelope too, and one may raise again.

@@ -111,6 +111,6 @@ def _answer(
         exc = mid_stream(exc)
     rendered = responder.answer(exc, flask_request, debug=debug)
     if rendered and rendered.is_crash:
-        # The server will not see it, so this record is how it reaches the console and monitors.
+        # The server will not see it, so this record is how it reaches the console.
         app.logger.error("Crash in a stream or in WSGI middleware", exc_info=exc)
     return rendered

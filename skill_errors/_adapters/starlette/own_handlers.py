@@ -20,6 +20,7 @@ from skill_errors._adapters.asgi import (
     Send,
     is_failure,
     send_rendered,
+    server_drops_crash,
 )
 from skill_errors._core.handlers import respond_despite
 from skill_errors._core.render import Rendered
@@ -62,7 +63,8 @@ def crash_handler(
     async def send_envelope(scope: Scope, receive: Receive, send: Send) -> None:
         """Starlette calls a handler's response only if no other response has begun."""
         exc: Any = sys.exception()  # a response that held it would make a cycle
-        if exc and is_failure(exc) and (rendered := responder_of(scope).answer(exc, scope)):
+        answer = partial(responder_of(scope).answer, traceback=server_drops_crash(scope))
+        if exc and is_failure(exc) and (rendered := answer(exc, scope)):
             await send_rendered(rendered, scope, for_own_response(scope, send))
         else:
             await PlainTextResponse("Internal Server Error", 500)(scope, receive, send)
