@@ -10,6 +10,7 @@ from typing import Any
 from flask import Flask
 from werkzeug.exceptions import HTTPException
 
+from skill_errors._core.errors import SkillError
 from skill_errors._core.introspection import is_a
 
 from .own_handlers import BROAD_CLASSES, call_own_handler
@@ -38,17 +39,18 @@ def take_over_handlers(app: Flask, responder: FlaskResponder) -> None:
     general = dict(app_wide)
     by_default = partial(_before, responder, partial(_leave_to_flask, app, responder))
 
-    def handle(exc: Exception) -> Any:
-        """Call the handler that this one hides from Flask, if there is one."""
+    def next_in_line(exc: Exception) -> Any:
+        """Call the handler that one of ours hides from Flask, if there is one."""
         for cls in type(exc).__mro__:
             if cls in general:
                 return general[cls](exc)
         return by_default(exc)
 
     # We add none for Exception, as Flask reports a crash only if no handler takes it.
+    app_wide.setdefault(SkillError, partial(_before, responder, next_in_line))
     ours: tuple[type[Exception], ...] = (HTTPException, *responder.known_exceptions)
     for cls in ours:
-        app_wide.setdefault(cls, handle if general else by_default)
+        app_wide.setdefault(cls, next_in_line if general else by_default)
 
     _take_over_error_callback(app, responder)
 

@@ -14,6 +14,8 @@ from skill_errors._core.responder import Responder
 
 from .violations import RequestError
 
+Handler = Callable[[HttpRequest, Any], HttpResponse]
+
 # The attribute of a ValidationError that carries pydantic's errors as far as our handler.
 CONTEXTS = "_skill_errors_contexts"
 
@@ -23,40 +25,35 @@ def handle(api: NinjaAPI, responder: Responder, request: HttpRequest, exc: Any) 
     setattr(request, API_RESPONDER, responder)  # for the middleware, which answers crashes
     vars(request).setdefault("resolver_match", None)  # an older TestClient's request has none
     contexts = vars(exc).pop(CONTEXTS, None)
-    handlers: dict[type[Exception], Any] = api._exception_handlers
-    handled = next(cls for cls in type(exc).__mro__ if cls in handlers)
-    call_handler: Callable[[], HttpResponse] = partial(handlers[handled], request, exc)
     failure = exc if contexts is None else RequestError(lambda _: exc, contexts)
-    if is_stock(handlers[handled]):
-        return _before_stock_handler(responder, request, failure, handled, call_handler)
+    handlers: dict[type[Exception], Handler] = api._exception_handlers
+    handled = next(filter(handlers.__contains__, type(exc).__mro__))
+    handler = handlers[handled]
+    if is_stock(handler):
+        # Django must log its own exceptions, which Ninja would call crashes under DEBUG.
+        is_unknown = handled is Exception and not isinstance(exc, responder.known_exceptions)
+        if is_unknown and responses.meaning(exc) and responder.covers(request):
+            raise exc
+        return _envelope(responder, request, failure) or _by_ninja(responder, handler, request, exc)
 
     responder.warn_of_handlers(_broad_handlers(handlers))
     precedence = responder.precedence(exc, request, handled, is_frameworks=_is_frameworks(handled))
     if precedence.envelope_first and (envelope := _envelope(responder, request, failure)):
         return envelope
     if precedence.replace_response:
-        return _after_own_handler(responder, request, failure, call_handler)
-    return call_handler()
+        return _after_own_handler(responder, request, failure, partial(handler, request, exc))
+    return handler(request, exc)
 
 
 def is_stock(handler: object) -> bool:
     """Return whether a handler is Ninja's default, and not the application's own."""
-    return getattr(getattr(handler, "func", handler), "__module__", None) == errors.__name__
+    return isinstance(handler, partial) and handler.func.__module__ == errors.__name__
 
 
-def _before_stock_handler(
-    responder: Responder,
-    request: HttpRequest,
-    exc: Exception,
-    handled: type[Exception],
-    call_handler: Callable[[], HttpResponse],
+def _by_ninja(
+    responder: Responder, stock: Handler, request: HttpRequest, exc: Exception
 ) -> HttpResponse:
-    is_djangos = responses.meaning(exc) and not isinstance(exc, responder.known_exceptions)
-    if is_djangos and handled is Exception and responder.covers(request):
-        raise exc  # Django's own, which it must log, and Ninja calls a crash under DEBUG
-    if envelope := _envelope(responder, request, exc):
-        return envelope
-    response = call_handler()
+    response = stock(request, exc)
     if response.status_code >= 400 and responder.covers(request):  # the page of its debugger
         responses.roll_back()
     return response

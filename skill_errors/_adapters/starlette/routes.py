@@ -34,7 +34,7 @@ def layers_under(router: Router) -> Iterator[tuple[object, str]]:
             if isinstance(route, Mount | Host):
                 work.append((route.app, prefix + getattr(route, "path", "")))
             elif _is_included_router(route):
-                added = getattr(stored(route, "include_context"), "prefix", "")
+                added = getattr(vars(route).get("include_context"), "prefix", "")
                 work.append((_router_of(route), prefix + added))
             else:  # a route may have middleware of its own
                 yield from ((x, prefix) for x in layers(route) if not isinstance(x, Starlette))
@@ -52,7 +52,7 @@ def _is_included_router(route: object) -> bool:
 
 def _router_of(included: object) -> object:
     # FastAPI's public way to list these routes builds each one, which it would have put off.
-    router = stored(included, "original_router")
+    router = vars(included).get("original_router")
     if router is None:
         warn_of_changed_internals("FastAPI", "an included router's mounts need their own line")
     return router
