@@ -117,6 +117,34 @@ def test_one_body_gives_the_same_violations_everywhere(body, caplog):
     assert SECRET not in caplog.text
 
 
+class Mail(BaseModel, extra="forbid"):
+    address: str
+    urgent: bool = False
+
+
+class Phone(BaseModel, extra="forbid"):
+    number: str
+
+
+class Notice(BaseModel):
+    to: Phone | Mail
+
+
+@pytest.mark.parametrize("name", ["fastapi", "ninja"])
+@pytest.mark.parametrize(
+    ("to", "field", "ending"),
+    [
+        ({"address": 5}, "/to/address", "valid string"),
+        ({"address": "a", "urgnt": True}, "/to/urgnt", 'Did you mean "urgent"?'),
+        ({}, "/to", "Send either number (string) or address (string)"),
+    ],
+)
+def test_one_mistake_under_a_union_is_one_violation(name, to, field, ending):
+    (violation,) = violations(native(name, Notice).post(json={"to": to}))
+    assert violation["field"] == field
+    assert violation["message"].endswith(ending)
+
+
 @settings(max_examples=100)
 @given(CASES)
 def test_fastapi_agrees_with_validate_on_generated_models(case):

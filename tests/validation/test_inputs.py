@@ -19,9 +19,9 @@ pytest.importorskip("jsonschema_rs")
 
 
 def test_valid_inputs_come_back_as_a_new_dict_with_the_defaults():
-    skill, given = validate_descriptor(SAMPLE), {"text": "Hello", "other": 1}
-    assert validate_inputs(skill, given) == {"text": "Hello", "other": 1, "target": "fr"}
-    assert given == {"text": "Hello", "other": 1}
+    skill, given = validate_descriptor(SAMPLE), {"text": "Hello"}
+    assert validate_inputs(skill, given) == {"text": "Hello", "target": "fr"}
+    assert given == {"text": "Hello"}
     assert validate_inputs(skill, {"text": "", "target": "de"}) == {"text": "", "target": "de"}
 
 
@@ -127,9 +127,9 @@ def test_a_schema_that_names_null_wins_over_the_type(schema, required):
 @pytest.mark.parametrize("schema", NOT_TAKING_NULL)
 def test_otherwise_null_counts_as_not_sent_if_the_parameter_is_optional(schema):
     given = {"x": None, "other": None}
-    assert validate_inputs(descriptor("string", schema, required=False), given) == {"other": None}
+    assert validate_inputs(descriptor("string", schema, required=False), given) == {}
     skill = descriptor("string", schema, required=False, default="a")
-    assert validate_inputs(skill, given) == {"x": "a", "other": None}
+    assert validate_inputs(skill, given) == {"x": "a"}
     assert given == {"x": None, "other": None}
     assert [field for field, *_ in faults("string", schema, None)] == [""]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field, SecretStr, TypeAdapter
 
-from inputs_support import INTEGER, PACKAGE, descriptor, details, faults, is_valid
+from inputs_support import INTEGER, PACKAGE, descriptor, details, faults, is_valid, nested
 from support import SECRET, brief
 
 pytest.importorskip("jsonschema_rs")
@@ -188,7 +188,7 @@ def test_only_the_chosen_branch_of_a_union_is_reported(part, expected):
     assert faults("object", Message.model_json_schema(), message) == [expected]
 
 
-def test_branches_without_a_tag_are_all_reported():
+def test_branches_that_tie_at_one_place_are_merged():
     kinds = [{"properties": {"k": {"const": k}, "n": {"type": k}}} for k in ("null", "string")]
     assert faults("object", {"anyOf": kinds}, {"n": 1}) == [("/n", "null or string", 1)]
 
@@ -384,7 +384,7 @@ def test_a_branch_that_takes_any_value_for_the_tag_judges_the_other_values():
 def test_a_branch_whose_tag_is_optional_may_be_meant_without_it():
     cat = {"properties": {"coat": {"enum": ["long"]}, "lives": INTEGER}, "required": ["lives"]}
     schema = {"anyOf": [cat, {"required": ["breed"]}]}
-    assert [field for field, *_ in faults("object", schema, {"lives": "x"})] == ["/lives", "/breed"]
+    assert [field for field, *_ in faults("object", schema, {"lives": "x"})] == ["/lives"]
 
 
 @pytest.mark.parametrize("index", [0, 199, 200, 450, 999])
@@ -393,6 +393,63 @@ def test_a_fault_is_found_anywhere_in_a_long_array(index):
     value[index] = None
     schema = {"prefixItems": [{"type": "string"}] * 250, "items": INTEGER}
     assert [field for field, *_ in faults("array", schema, value)] == [f"/{index}"]
+
+
+def test_alternative_members_are_described_by_the_object_that_has_them():
+    schema = {
+        "properties": {"email": {"type": "string"}, "id": INTEGER},
+        "oneOf": [{"required": ["email"]}, {"required": ["id"]}],
+    }
+    (violation,) = details(descriptor("object", schema), {"x": {}})["violations"]
+    assert violation["message"].endswith("Send either email (string) or id (integer)")
+
+
+def when(kind, member):
+    return {"if": {"properties": {"kind": {"const": kind}}}, "then": {"required": [member]}}
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [({}, ("/kind", "one of: a, b", None)), ({"kind": "a"}, ("/n", "integer", None))],
+)
+def test_a_condition_on_a_missing_member_asks_for_nothing_else(value, expected):
+    members = {"kind": {"enum": ["a", "b"]}, "n": INTEGER}
+    schema = {
+        "properties": members,
+        "required": ["kind"],
+        "allOf": [when("a", "n"), when("b", "m")],
+    }
+    assert faults("object", schema, value) == [expected]
+
+
+def test_a_wrong_type_is_one_violation_however_many_subschemas_refuse_it():
+    parts = [{"type": ["string", "null"]}, {"enum": ["a"]}, {"type": "string"}]
+    assert faults("array", {"items": {"allOf": parts}}, [1]) == [("/0", "one of: a", 1)]
+
+
+def test_a_recursive_union_without_a_tag_names_the_one_wrong_value():
+    branches = [{"properties": {"next": {"$ref": "#"}, name: INTEGER}} for name in "ab"]
+    value = {"a": "x", "b": "y"}
+    for _ in range(40):
+        value = {"next": value}
+    assert faults("object", {"anyOf": branches}, value) == [("/next" * 40 + "/a", "integer", "x")]
+
+
+def test_an_unknown_member_of_any_depth_does_not_stop_the_choice_of_a_branch():
+    schema = {"anyOf": [{"properties": {"a": kind}} for kind in (INTEGER, {"type": "null"})]}
+    value = {"a": "x", "other": nested(5000, 1)}
+    assert faults("object", schema, value) == [("/a", "integer or null", "x")]
+
+
+def test_a_named_member_beside_secrets_under_patterned_keys_is_shown():
+    schema = {
+        "properties": {"n": INTEGER},
+        "patternProperties": {"^k": INTEGER | {"writeOnly": True}},
+    }
+    assert faults("object", schema, {"n": "x", "k1": "hunter2"}) == [
+        ("/n", "integer", "x"),
+        ("/k1", "integer", "[redacted]"),
+    ]
 
 
 CLOSED = {"additionalProperties": False}
@@ -405,7 +462,7 @@ CLOSED = {"additionalProperties": False}
         {"unevaluatedProperties": False},
         {"additionalProperties": {"not": {}}},
         {"additionalProperties": {"$ref": "#/$defs/no"}, "$defs": {"no": False}},
-        {"anyOf": [{"properties": {"pasword": {"type": "null"}}}, CLOSED]},
+        {"anyOf": [{"properties": {"a": {}}} | CLOSED, {"additionalProperties": {"type": "null"}}]},
     ],
 )
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 from typing import Annotated, Any, Literal
 
 import pytest
-from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag, create_model
+from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Json, Tag, create_model
 from typing_extensions import TypeAliasType
 
 from skill_errors import validate
@@ -88,7 +88,7 @@ ROLES = "one of: system, developer, user, tool"
         (
             create_model("A", a=int) | create_model("B", b=int),
             {},
-            [("/a", "integer", None), ("/b", "integer", None)],
+            [("", "object with a or b", "object")],
         ),
         (
             Literal["Paris, France"] | int | Literal["Rome"],
@@ -111,6 +111,18 @@ def test_each_item_of_a_list_chooses_for_itself():
         1000,
         1200,
     )
+
+
+def test_a_union_inside_a_string_of_json():
+    hint = create_model("Holder", part=Json[Text | Image])
+    (violation,) = refusal(hint, {"part": '{"type": "image"}'}).violations
+    assert violation.message == "At /url in this JSON: Required field is missing"
+
+
+def test_a_union_as_deep_as_pydantic_reads():
+    hint = create_model("Link", next="Link | int")
+    assert faults(hint, chain(95, "null")) == [("/next" * 95, "object or integer", None)]
+    assert len(faults(hint, chain(199, "null"))) == 1
 
 
 def recursive(wrap=lambda union, **_: union, **field):
@@ -271,7 +283,7 @@ Mixed = TypeAliasType("Mixed", Text | Plain)
         (Mixed | Image, {"type": "image"}, ["/url"]),
         (Mixed | Image, {"type": "text"}, ["/text"]),
         (Mixed | Image, {}, ["/words"]),
-        (Moded | Plain, {"size": "x"}, ["/size", "/words"]),  # choices alone make no tag
+        (Moded | Plain, {"size": "x"}, ["/size"]),  # choices alone make no tag
     ],
 )
 def test_a_valid_value_is_never_blamed(hint, document, fields):

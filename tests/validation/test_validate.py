@@ -238,7 +238,7 @@ def test_bytes_text_and_parsed_data_give_the_typed_value():
         (
             Annotated[Size, pydantic.Tag("one")] | Annotated[dict[str, Cat], pydantic.Tag("many")],
             {"k": {"kind": "cat"}},
-            [("/width", "integer", None), ("/k/lives", "integer", None)],
+            [("/k/lives", "integer", None)],
         ),
         (model(Pet), {"a": {"kind": "cow"}}, [("/a/kind", "one of: cat, dog", "cow")]),
         (tuple[Size, Size], [{"width": 1}], [("/1", "object", None)]),

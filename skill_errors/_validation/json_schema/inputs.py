@@ -18,8 +18,8 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
     It needs the extra `inputs`. Nothing that a schema refers to is ever fetched.
 
-    An input that the descriptor does not name is kept, unless it spells a parameter that was not
-    sent in another letter case or with other separators, as `dryRun` does `dry_run`.
+    An input that the descriptor does not name is refused, since the skill would otherwise run with
+    the default of the parameter that was meant. If it is null, it is dropped instead.
 
     Keywords beside a `$ref` always apply, even in draft-07. In patterns, `\\w` and `\\d` are ASCII.
     A key of `patternProperties` may have no look-around or back-reference.
@@ -51,17 +51,15 @@ def validate_inputs(descriptor: "Descriptor", inputs: object) -> dict[str, Any]:
 
 
 def _check(parameters: "Parameters", inputs: Any) -> dict[str, Any]:
-    meets_schemas = parameters.checker.accepts(parameters.root, inputs)
-    sent = {**inputs} if isinstance(inputs, dict) else {}
+    if not parameters.checker.accepts(parameters.root, inputs):
+        from .violations import refusal
+
+        raise refusal(parameters, inputs)
+    sent = {**inputs}
     if None in sent.values():
         for name, value in inputs.items():
             if value is None and parameters.null_means_not_sent(name):
                 del sent[name]
-    misspelled = parameters.spellings.misspelled(sent)
-    if misspelled or not meets_schemas:
-        from .violations import refusal
-
-        raise refusal(parameters, inputs, misspelled, meets_schemas)
     for name in parameters.defaults:
         if name not in sent:
             sent[name] = deepcopy(parameters.defaults[name])

@@ -1,13 +1,14 @@
 """A descriptor's parameters, compiled as the members of one object."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from skill_errors._core.descriptor import Parameter
+from skill_errors._validation.paths import Path
 
 from .budget import Budget, check_depth
 from .checker import Checker
-from .misspellings import Spellings
 from .node import Node
 from .patterns import Patterns
 from .reader import Graph, read_schema
@@ -29,19 +30,27 @@ class Parameters:
         graphs = _read_all(parameters, patterns)
         members = {name: graph.root for name, graph in graphs.items()}
         required = [parameter.name for parameter in parameters if parameter.required]
-        self.root = Node({"type": "object", "properties": members, "required": required})
-        nodes = [self.root, *(node for graph in graphs.values() for node in graph.nodes)]
+        unknown = Node({"enum": [], "nullable": True})  # null counts as not sent
+        self.root = Node(
+            {
+                "type": "object",
+                "properties": members,
+                "required": required,
+                "additionalProperties": unknown,
+            }
+        )
+        nodes = [self.root, unknown, *(node for graph in graphs.values() for node in graph.nodes)]
 
         # A node for each key of `patternProperties`, which accepts the names that match it.
         keys = (key for node in nodes for key in node.keywords.get("patternProperties", ()))
-        self.name_patterns = {key: Node({"pattern": key}) for key in keys}
-        self.checker = Checker([*nodes, *self.name_patterns.values()], patterns.backtracking)
+        name_patterns = {key: Node({"pattern": key}) for key in keys}
+        self.checker = Checker([*nodes, *name_patterns.values()], patterns.backtracking)
+        for node in nodes:
+            for key, inner in node.keywords.get("patternProperties", {}).items():
+                node.patterned.append((partial(self.checker.accepts, name_patterns[key]), inner))
 
         self.defaults = {p.name: p.default for p in parameters if "default" in p.model_fields_set}
-        self.spellings = Spellings(members)
         self._members = members
-        # A branch of a union may blame a value that another branch knows to be a secret.
-        self.secret_names = {name for node in nodes for name in _secret_members(node)}
         self._secret_parameters = {name for name, graph in graphs.items() if _has_secret(graph)}
 
     def budget(self, inputs: Any) -> Budget:
@@ -50,10 +59,14 @@ class Parameters:
             check_depth(inputs)
         return Budget(inputs, self._secret_parameters)
 
+    def is_secret_at(self, path: Path) -> bool:
+        """Return whether a parameter's schema takes the value at `path` for a secret."""
+        return bool(path) and path[0] in self._secret_parameters and self.root.is_secret_at(path)
+
     def null_means_not_sent(self, name: str) -> bool:
-        """Return whether `name` is a parameter of which null is not a value."""
+        """Return whether null is not a value of the input `name`."""
         if name not in self._members:
-            return False
+            return True
         member = self._members[name]
         (schema,) = member.inner("allOf")
         has_null = "null" in member.keywords["type"]
@@ -95,11 +108,6 @@ def _read(parameter: Parameter) -> Graph:
 
 def _names_null(node: Node) -> bool:
     return "null" in node.keywords.get("type", ()) or None in node.choices or node.is_nullable
-
-
-def _secret_members(node: Node) -> list[str]:
-    named = node.keywords.get("properties", {})
-    return [name for name, member in named.items() if member.holds_secret]
 
 
 def _has_secret(graph: Graph) -> bool:

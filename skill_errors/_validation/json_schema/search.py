@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from skill_errors._core.errors import SkillValidationError
+from skill_errors._core.texts import Choices
+from skill_errors._validation.faults import Fault, merged
 from skill_errors._validation.paths import Path
 from skill_errors._validation.refusals import MAX_FETCHED, refused_whole
+from skill_errors._validation.spelling import Allowed
+from skill_errors._validation.unions import Chooser, with_unknown_marked
 
 from . import unions, wording
 from .budget import ROOT, too_deep
@@ -23,183 +27,204 @@ _SLICE = 200  # items of an array that are checked at once
 _SURROGATE = re.compile("[\ud800-\udfff]")  # jsonschema-rs fails any check that reads one
 
 
-class Fault(NamedTuple):
-    """What one violation is made from."""
+class Cause(NamedTuple):
+    """What one subschema has against a value."""
 
-    path: Path
+    texts: Texts
     value: Any
-    is_secret: bool  # by the schema
-    texts: dict[str, Texts]  # by `expected`; several if branches of a union fail at one place
+    allowed: Allowed | None = None  # the other names, if the member's own is not allowed
+    is_mismatch: bool = False  # the value is of another type, or is not among the choices
 
 
-def find_faults(parameters: Parameters, inputs: Any) -> Iterable[Fault]:
+_Faults = list[Fault[Cause]]
+_Around = tuple[Node, ...]  # the subschemas with `properties` that led to another for one value
+
+
+def find_faults(parameters: Parameters, inputs: Any) -> _Faults:
     """Return the faults of inputs that are known not to be valid.
 
     Raises:
         SkillValidationError: They are too many, or too deep, to find.
     """
-    search = _Search(parameters)
     try:
-        search.explain(parameters.root, inputs, ROOT, False)
+        return _Search(parameters).explain(parameters.root, inputs, ())
     except RecursionError:
         raise too_deep(inputs) from None
-    return search.faults.values()
 
 
 class _Search:
-    """One walk through the inputs. Each `secret` says whether the schema marks the value as one."""
+    """One walk through the inputs."""
 
     def __init__(self, parameters: Parameters) -> None:
-        self.faults: dict[tuple[Path, str], Fault] = {}  # by path and `expected`
         self._checker = parameters.checker
         self._accepts = parameters.checker.accepts
-        self._name_patterns = parameters.name_patterns
-        self._found = 0  # this counts a fault each time that it is met
-        self._explained: set[tuple[Node, Path, bool]] = set()
-        self._merging = False  # among several branches of a union
-        self._in_key = False
+        self._chooser = Chooser()
+        self._explained: dict[tuple[Node, Path, int, _Around], _Faults] = {}
         # Many items may fail alike, so what depends only on the schema is worked out once.
         self._once = cache(lambda function, *arguments: function(*arguments))
 
-    def explain(self, node: Node, value: Any, path: Path, secret: bool) -> None:
-        """Record the faults of a value that `node` does not accept."""
-        secret = secret or node.holds_secret
-        if node.keywords.get("enum") == []:  # the schema `false`
-            self._add(path, value, secret, wording.UNKNOWN)
-            return
+    def explain(self, node: Node, value: Any, path: Path, around: _Around = ()) -> _Faults:
+        """Return the faults of a value that `node` does not accept."""
+        if node.is_false:
+            return [Fault(path, (Cause(wording.UNKNOWN, value),), is_unknown=True)]
         if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
-            self._add(path, value, secret, wording.BAD_UNICODE)
-            return
-        found_before = self._found
+            return [_fault(path, value, wording.BAD_UNICODE)]
+        faults = []
         for keyword in node.assertions:  # if one stands alone, it is known to fail
             if len(node.checks) == 1 or not self._accepts(node, value, keyword):
-                self._add(path, value, secret, self._once(wording.for_keyword, node, keyword))
-                if self._merging or keyword in ("const", "enum", "type"):
-                    return
+                texts = self._once(wording.for_keyword, node, keyword)
+                if keyword in ("const", "enum", "type"):
+                    return [Fault(path, (Cause(texts, value, is_mismatch=True),))]
+                faults.append(_fault(path, value, texts))
         if isinstance(value, dict) and not node.checks <= {"allOf", "type"}:
-            self._members(node, value, path, secret)
-        elif isinstance(value, list | tuple):
-            self._items(node, value, path, secret)
-        if len(node.family) > 1:
-            self._combinations(node, value, path, secret)
-        if self._found == found_before:  # `unevaluatedItems`, say, or a value that is not JSON
-            self._add(path, value, secret, wording.NO_MATCH)
+            faults += self._members(node, value, path, around)
+        elif isinstance(value, (list, tuple)):
+            faults += self._items(node, value, path)
+        if len(node.family) > 1 and (found := self._combinations(node, value, path, around)):
+            return _limited(_distinct(faults, *found))
+        # `unevaluatedItems` may be to blame, say, or a value that is not JSON.
+        return _limited(faults) or [_fault(path, value, wording.NO_MATCH)]
 
-    def _visit(self, node: Node, value: Any, path: Path, secret: bool) -> None:
-        if not self._accepts(node, value):
-            self.explain(node, value, path, secret)
-
-    def _explain_once(self, node: Node, value: Any, path: Path, secret: bool) -> None:
+    def _explain_once(self, node: Node, value: Any, path: Path, around: _Around) -> _Faults:
         """Several routes may lead to one subschema, and their number may double at each level."""
-        self._found += 1
-        if (node, path, self._in_key) not in self._explained:
-            self._explained.add((node, path, self._in_key))
-            if len(self._explained) > MAX_EXPLAINED:
+        key = node, path, id(value), around  # a member's name has the path of its value
+        if key not in self._explained:
+            if len(self._explained) >= MAX_EXPLAINED:
                 raise _too_many()
-            self.explain(node, value, path, secret)
-
-    def _add(self, path: Path, value: Any, secret: bool, texts: Texts) -> None:
-        self._found += 1
-        if self._in_key:
-            texts = self._once(wording.for_key, texts)
-        key = path, "" if self._merging else texts.expected
-        if key not in self.faults:
-            self.faults[key] = Fault(path, value, secret, {})
-        self.faults[key].texts[texts.expected] = texts
-        if len(self.faults) > MAX_FETCHED:
-            raise _too_many()
+            self._explained[key] = self.explain(node, value, path, around)
+        return self._explained[key]
 
     # Arrays and objects.
 
-    def _items(self, node: Node, value: Any, path: Path, secret: bool) -> None:
+    def _items(self, node: Node, value: Any, path: Path) -> _Faults:
         first, rest = node.keywords.get("prefixItems", ()), node.keywords.get("items")
+        faults: _Faults = []
         for start in range(0, len(value), _SLICE):
             items = value[start : start + _SLICE]
             if start > len(first) and self._accepts(node, items, "items"):
                 continue
             for index, item in enumerate(items, start):
                 inner = first[index] if index < len(first) else rest
-                if inner:
-                    self._visit(inner, item, (*path, index), secret)
+                if inner and not self._accepts(inner, item):
+                    faults += self.explain(inner, item, (*path, index))
+                    _limited(faults)
+        return faults
 
-    def _members(self, node: Node, value: dict[Any, Any], path: Path, secret: bool) -> None:
+    def _members(self, node: Node, value: dict[Any, Any], path: Path, around: _Around) -> _Faults:
+        faults: _Faults = []
         for name, member in value.items():
-            for inner in self._applying(node, name) or self._unevaluated(node, name):
-                self._visit(inner, member, (*path, name), secret)
+            for inner in node.applying(name) or node.unevaluated(name):
+                if self._accepts(inner, member):
+                    continue
+                if inner.is_false and inner in node.for_other_members:
+                    cause = Cause(wording.UNKNOWN, member, node.allowed)
+                    faults.append(Fault((*path, name), (cause,), is_unknown=True))
+                else:
+                    faults += self.explain(inner, member, (*path, name))
+                _limited(faults)
         for name in _required(node, value):
             if name not in value:
-                self._add((*path, name), None, secret, self._once(wording.for_missing, node, name))
+                texts = self._once(wording.for_missing, (node, *around), name)
+                faults.append(Fault((*path, name), (Cause(texts, None),), is_missing=True))
         if names := node.keywords.get("propertyNames"):
-            self._in_key = True
             for name in value:
-                self._visit(names, name, (*path, name), secret)
-            self._in_key = False
+                if not self._accepts(names, name):
+                    faults += map(self._of_key, self.explain(names, name, (*path, name)))
+                    _limited(faults)
+        # Several patterns, or several other members, may ask for the same thing.
+        may_repeat = "patternProperties" in node.checks or "dependentRequired" in node.checks
+        return _without_repeats(faults) if may_repeat else faults
 
-    def _applying(self, node: Node, name: Any) -> list[Node]:
-        """Return the subschemas that `node` itself applies to its member `name`."""
-        named = node.keywords.get("properties", {})
-        applying = [named[name]] if name in named else []
-        for pattern, inner in node.keywords.get("patternProperties", {}).items():
-            if self._accepts(self._name_patterns[pattern], name):
-                applying.append(inner)
-        return applying or list(node.inner("additionalProperties"))
-
-    def _unevaluated(self, node: Node, name: Any) -> list[Node]:
-        """Return the `unevaluatedProperties` of `node`, if none of its subschemas takes `name`."""
-        keyword = "unevaluatedProperties"
-        if keyword not in node.checks:
-            return []
-        others = node.family[1:]
-        is_taken = any(keyword in other.checks or self._applying(other, name) for other in others)
-        return [] if is_taken else [node.keywords[keyword]]
+    def _of_key(self, fault: Fault[Cause]) -> Fault[Cause]:
+        causes = (Cause(self._once(wording.for_key, c.texts), c.value) for c in fault.causes)
+        return Fault(fault.path, tuple(causes), is_key=True)
 
     # Subschemas for the same value.
 
-    def _combinations(self, node: Node, value: Any, path: Path, secret: bool) -> None:
+    def _combinations(self, node: Node, value: Any, path: Path, around: _Around) -> list[_Faults]:
         applying = list(node.inner("allOf"))
+        found: list[_Faults] = []
         if condition := node.keywords.get("if"):
-            applying += node.inner("then" if self._accepts(condition, value) else "else")
+            if self._rests_on_a_fault(condition, value, (node, *around)):
+                found.append([])  # like a wrong tag, that member is the only thing to repair
+            else:
+                applying += node.inner("then" if self._accepts(condition, value) else "else")
         if isinstance(value, dict):
             dependent = node.keywords.get("dependentSchemas", {})
             applying += [inner for name, inner in dependent.items() if name in value]
         # If only one subschema can be at fault, a large value need not be checked again.
         is_sole = len(applying) == 1 and node.checks <= {"allOf", "type"}
+        if not is_sole and node.all_of("properties"):
+            around = (node, *around)
         for inner in applying:
             if is_sole or not self._accepts(inner, value):
-                self._explain_once(inner, value, path, secret)
+                found.append(self._explain_once(inner, value, path, around))
         for keyword in filter(node.keywords.get, UNIONS):
             if not self._accepts(node, value, f"any branch of {keyword}"):
-                self._union(tuple(node.keywords[keyword]), value, path, secret)
+                found.append(self._union(tuple(node.keywords[keyword]), value, path, around))
             elif keyword == "oneOf" and not self._accepts(node, value, keyword):
-                self._add(path, value, secret, self._once(wording.for_keyword, node, keyword))
+                found.append([_fault(path, value, self._once(wording.for_keyword, node, keyword))])
+        return found
 
-    def _union(self, branches: unions.Branches, value: Any, path: Path, secret: bool) -> None:
-        """Report the branch that the caller chose, or else all that the value might be for."""
-        if isinstance(value, dict):
-            branches = self._once(unions.of_type, branches, "object")
-            branches = self._chosen(branches, value, path, secret)
-        elif isinstance(value, CONTAINERS):
-            branches = self._once(unions.of_type, branches, "array")
-        was_merging = self._merging
-        self._merging = was_merging or len(branches) > 1
-        for branch in branches:
-            self._explain_once(branch, value, path, secret)
-        self._merging = was_merging
+    def _rests_on_a_fault(self, condition: Node, value: Any, nodes: _Around) -> bool:
+        """Return whether an `if` reads a member that `nodes` refuse, as wrong or as missing."""
+        if not isinstance(value, dict):
+            return False
+        refuses = partial(unions.refuses_member, self._checker, value)
+        return any(refuses(node, name) for name in condition.literals for node in nodes)
 
-    def _chosen(
-        self, branches: unions.Branches, value: dict[Any, Any], path: Path, secret: bool
-    ) -> unions.Branches:
-        """Return the branches that the tags of `value` choose. If a tag chooses none, report it."""
-        counts = self._once(unions.tag_counts, branches)
-        for name in unions.likeliest_first(counts, len(branches), value):
-            tag = self._once(unions.Tag, branches, name)
-            branches = tag.choose(value, self._checker)
-            if not branches:
-                texts = self._once(wording.for_choices, tag.schemas, name in value)
-                self._add((*path, name), value.get(name), secret, texts)
-            if len(branches) <= 1:
-                break
-        return branches
+    def _union(self, branches: unions.Branches, value: Any, path: Path, around: _Around) -> _Faults:
+        """Return the faults of the branch that the caller meant."""
+        fitting: unions.Branches = ()
+        if isinstance(value, CONTAINERS):
+            kind = "object" if isinstance(value, dict) else "array"
+            fitting = self._once(unions.of_type, branches, kind)
+        if not fitting:
+            return merged([self._explain_once(each, value, path, around) for each in branches])
+        refuses = partial(unions.refuses_member, self._checker, value)
+        shortlist, tag = self._chooser.shortlist(fitting, value, refuses)
+        if tag is not None:
+            cause = Cause(self._once(wording.for_tag, shortlist, tag, tag in value), value.get(tag))
+            return [Fault((*path, tag), (cause,), is_missing=tag not in value)]
+        faults = {}
+        for branch in shortlist:  # a comprehension would deepen the stack
+            faults[branch] = self._explain_once(branch, value, path, around)
+        closest = self._chooser.closest(faults, value)
+        return with_unknown_marked(closest, (*fitting, *around), value, path)
+
+
+def _fault(path: Path, value: Any, texts: Texts) -> Fault[Cause]:
+    return Fault(path, (Cause(texts, value),))
+
+
+def _distinct(*groups: _Faults) -> _Faults:
+    """Return the faults that several subschemas found in one value."""
+    filled = list(filter(None, groups))
+    if len(filled) == 1:
+        return filled[0]
+    return _without_repeats(fault for faults in filled for fault in faults)
+
+
+def _without_repeats(faults: Iterable[Fault[Cause]]) -> _Faults:
+    found: dict[object, Fault[Cause]] = {}
+    for fault in faults:
+        # A value is missing, or of the wrong kind, only once. Choices say the most about it.
+        is_single = fault.is_missing or all(cause.is_mismatch for cause in fault.causes)
+        wanted = [cause.texts.expected for cause in fault.causes]
+        key = fault.place if is_single else (fault.place, *wanted)
+        if key not in found or (_lists_choices(fault) and not _lists_choices(found[key])):
+            found[key] = fault
+    return list(found.values())
+
+
+def _lists_choices(fault: Fault[Cause]) -> bool:
+    return all(isinstance(cause.texts.expected, Choices) for cause in fault.causes)
+
+
+def _limited(faults: _Faults) -> _Faults:
+    if len(faults) > MAX_FETCHED:
+        raise _too_many()
+    return faults
 
 
 def _too_many() -> SkillValidationError:

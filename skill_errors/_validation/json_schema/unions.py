@@ -1,6 +1,5 @@
-"""Work out which branches of a union the caller meant, so that only those are reported."""
+"""The branches of a JSON Schema's union, in the form that the rule for all unions needs."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,10 +10,18 @@ Branches = tuple[Node, ...]
 
 
 def of_type(branches: Branches, type_name: str) -> Branches:
-    """Return the branches that take this JSON type, or all of them if none does."""
-    flat = _flattened(branches)
-    fitting = [node for node in flat if all(type_name in types for types in node.all_of("type"))]
-    return tuple(fitting or flat)
+    """Return the branches that take an "object" or an "array"."""
+    return tuple(dict.fromkeys(node for node in _flattened(branches) if _takes(node, type_name)))
+
+
+def _takes(node: Node, type_name: str) -> bool:
+    kind = dict if type_name == "object" else list
+    if node.is_false or (node.choices and not any(isinstance(c, kind) for c in node.choices)):
+        return False
+    unions = (branches for keyword in UNIONS for branches in node.all_of(keyword))
+    return all(type_name in types for types in node.all_of("type")) and all(
+        any(_takes(branch, type_name) for branch in branches) for branches in unions
+    )
 
 
 def _flattened(branches: Iterable[Node]) -> list[Node]:
@@ -27,54 +34,11 @@ def _flattened(branches: Iterable[Node]) -> list[Node]:
     return flat
 
 
-def tag_counts(branches: Branches) -> Counter[str]:
-    """Return the members that may be tags, each with the number of branches that have it."""
-    return Counter(name for branch in branches for name in branch.tags)
-
-
-def likeliest_first(counts: Counter[str], total: int, value: dict[Any, Any]) -> list[str]:
-    """Return the names of the tags: first those in all `total` branches, then those sent."""
-    return sorted(counts, key=lambda name: (counts[name] < total, name not in value, -counts[name]))
-
-
-class Tag:
-    """A member with fixed choices, such as `type`, that may tell some branches apart."""
-
-    def __init__(self, branches: Branches, name: str) -> None:
-        self._name = name
-        self._branches = branches
-        self._tagged = {branch: branch.tags[name] for branch in branches if name in branch.tags}
-        self.schemas = tuple(self._tagged.values())
-        untagged = [branch for branch in branches if branch not in self._tagged]
-        self._with_any_value = [branch for branch in untagged if branch.member(name)]
-        self._required = {branch: set().union(*branch.all_of("required")) for branch in branches}
-        is_same_in_all = all(tag.choices == self.schemas[0].choices for tag in self.schemas)
-        self._tells_apart = bool(self.schemas) and (bool(untagged) or not is_same_in_all)
-
-    def choose(self, value: dict[Any, Any], checker: Checker) -> Branches:
-        """Return the branches that `value` may be for. There are none if its tag is to blame."""
-        if not self._tells_apart:
-            return self._branches
-        if self._name in value:
-            return tuple(self._for_tag(value[self._name], checker))
-        return tuple(self._without_tag(value))
-
-    def _for_tag(self, sent: Any, checker: Checker) -> list[Node]:
-        chosen = [
-            branch
-            for branch, tag in self._tagged.items()
-            # The first test is the quicker, but to Python `True` is 1.
-            if sent in tag.choices and checker.accepts(tag, sent)
-        ]
-        only_tagged = list(self._tagged) if len(self._tagged) == 1 else []
-        return chosen or self._with_any_value or only_tagged
-
-    def _without_tag(self, value: dict[Any, Any]) -> list[Node]:
-        sent = set(value)
-        likely = [
-            branch
-            for branch, required in self._required.items()
-            if branch not in self._tagged or required <= sent
-        ]
-        # A tag that has a default may be left out.
-        return likely or [b for b, required in self._required.items() if self._name not in required]
+def refuses_member(checker: Checker, value: dict[Any, Any], node: Node, name: str) -> bool:
+    """Return whether `node` refuses the member `name` of `value`, or needs it and lacks it."""
+    if name not in value:
+        return any(name in required for required in node.all_of("required"))
+    sent, choices = value[name], node.literals.get(name)
+    if choices and sent is not None and sent not in choices:
+        return True  # this test is the quicker, but to Python `True` is 1
+    return not all(checker.accepts(member, sent) for member in node.member(name))

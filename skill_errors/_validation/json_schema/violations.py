@@ -1,47 +1,64 @@
 """Make the error for a call's faults."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from skill_errors._core.errors import SkillValidationError
 from skill_errors._core.listing import Listing
+from skill_errors._validation.faults import Fault, texts_for_alternatives
+from skill_errors._validation.paths import value_at
 from skill_errors._validation.refusals import invalid
+from skill_errors._validation.spelling import Speller
 
 from . import wording
 from .budget import ROOT
 from .parameters import Parameters
-from .search import Fault, find_faults
+from .search import Cause, find_faults
+from .wording import Texts
 
 
-def refusal(
-    parameters: Parameters, inputs: Any, misspelled: dict[str, list[str]], meets_schemas: bool
-) -> SkillValidationError:
-    """Return the error for inputs that misspell a parameter, or do not meet their schemas."""
-    listing = Listing()
-    for name, meant in misspelled.items():
-        expected, message = wording.for_misspelling(meant)
-        is_secret = not parameters.secret_names.isdisjoint(meant)
-        listing.add((*ROOT, name), expected, inputs[name], message, secret=is_secret, unknown=True)
-    if not meets_schemas:
-        _add_faults(listing, parameters, inputs)
-    return invalid(listing)
-
-
-def _add_faults(listing: Listing, parameters: Parameters, inputs: Any) -> None:
-    merge = cache(wording.for_any_of)  # many items may fail alike
+def refusal(parameters: Parameters, inputs: Any) -> SkillValidationError:
+    """Return the error for inputs that are known not to be valid."""
+    report = _Report(parameters, inputs)
     for fault in find_faults(parameters, inputs):
-        texts = wording.NO_MATCH if listing.is_full else _texts(fault, merge)
-        listing.add(
-            fault.path,
-            texts.expected,
-            fault.value,
-            texts.message,
-            secret=fault.is_secret or not parameters.secret_names.isdisjoint(fault.path),
-            unknown=wording.UNKNOWN.expected in fault.texts,
-        )
+        report.add(fault)
+    return invalid(report.listing)
 
 
-def _texts(fault: Fault, merge: Callable[..., wording.Texts]) -> wording.Texts:
-    texts = merge(*fault.texts.values())
-    return wording.for_string(fault.value, texts) if isinstance(fault.value, str) else texts
+class _Report:
+    def __init__(self, parameters: Parameters, inputs: Any) -> None:
+        self.listing = Listing()
+        self._parameters = parameters
+        self._inputs = inputs
+        self._speller = Speller()
+        self._merge = cache(wording.for_any_of)  # many items may fail alike
+
+    def add(self, fault: Fault[Cause]) -> None:
+        if self.listing.is_full:
+            self.listing.leave_out()
+        elif fault.alternatives:
+            expected, message = texts_for_alternatives(fault, lambda f: self._texts(f).expected)
+            self.listing.add((*ROOT, *fault.path), expected, {}, message)
+        else:
+            texts, value = self._texts(fault), fault.causes[0].value
+            if isinstance(value, str):
+                texts = wording.for_string(value, texts)
+            self.listing.add(
+                (*ROOT, *fault.path),
+                texts.expected,
+                value,
+                texts.message,
+                secret=self._parameters.is_secret_at(fault.path),
+                unknown=fault.is_unknown,
+            )
+
+    def _texts(self, fault: Fault[Cause]) -> Texts:
+        first = fault.causes[0]
+        if len(fault.causes) == 1 and not first.allowed:
+            return first.texts
+        texts = [cause.texts for cause in fault.causes if not cause.allowed]
+        if allowed := [cause.allowed for cause in fault.causes if cause.allowed]:
+            sent = value_at(self._inputs, fault.path[:-1])
+            message = self._speller.message(fault.path[-1], sent, *allowed)
+            texts.append(Texts(wording.UNKNOWN.expected, message))
+        return self._merge(*texts)

@@ -12,6 +12,7 @@ from skill_errors._validation.phrases import (
     PHRASES,
     either,
 )
+from skill_errors._validation.spelling import NOT_ALLOWED
 
 from .node import UNIONS, Node
 
@@ -45,7 +46,7 @@ def _expecting(phrase: str, message: str | None = None) -> Texts:
     return Texts(expected, Fixed(message or MESSAGES.get(expected, f"Expected {expected}")))
 
 
-UNKNOWN = _expecting(PHRASES["extra_forbidden"], "Extra inputs are not permitted")
+UNKNOWN = _expecting(PHRASES["extra_forbidden"], NOT_ALLOWED)
 NO_MATCH = _expecting("valid value", "The value does not match its schema")
 BAD_UNICODE = _expecting(PHRASES["string_unicode"])
 
@@ -53,7 +54,7 @@ BAD_UNICODE = _expecting(PHRASES["string_unicode"])
 def for_keyword(node: Node, keyword: str) -> Texts:
     """Return the texts for a value that fails one keyword of `node`."""
     if keyword in ("const", "enum"):
-        return for_choices([node], is_sent=True)
+        return _expecting(one_of(node.choices), CHOICE_MESSAGE)
     if keyword == "type":
         return _expecting(_describe(node))
     if keyword == "contains":
@@ -63,26 +64,21 @@ def for_keyword(node: Node, keyword: str) -> Texts:
     return _expecting(_PHRASES[keyword].format(node.keywords[keyword]))
 
 
-def for_choices(nodes: Iterable[Node], is_sent: bool) -> Texts:
-    """Return the texts for a value that is not among the choices of any of `nodes`."""
-    expected = one_of(choice for node in nodes for choice in node.choices)
+def for_tag(branches: Iterable[Node], name: str, is_sent: bool) -> Texts:
+    """Return the texts for an object whose member `name` chooses none of `branches`."""
+    expected = one_of(choice for branch in branches for choice in branch.literals[name])
     return _expecting(expected, CHOICE_MESSAGE if is_sent else MISSING_MESSAGE)
 
 
-def for_missing(node: Node, name: str) -> Texts:
-    """Return the texts for an object that lacks the member `name`, which `node` requires."""
-    return _expecting(_first(map(_describe, node.member(name))), MISSING_MESSAGE)
+def for_missing(nodes: Iterable[Node], name: str) -> Texts:
+    """Return the texts for an object that lacks the member `name`, which `nodes` may describe."""
+    members = (member for node in nodes for member in node.member(name))
+    return _expecting(_first(map(_describe, members)), MISSING_MESSAGE)
 
 
 def for_key(texts: Texts) -> Texts:
     """Return the texts for a fault in a member's name, and not in its value."""
     return _expecting(f"key: {texts.expected}", texts.message)
-
-
-def for_misspelling(parameters: list[str]) -> Texts:
-    """Return the texts for an input whose name is a misspelling of one of these."""
-    names = " or ".join(parameters)
-    return _expecting(f"key: {names}", f"No parameter has this name. Rename it to {names}")
 
 
 def for_any_of(*branches: Texts) -> Texts:

@@ -11,5 +11,6 @@ MISSING = {
     "missing_keyword_only_argument",
     "missing_positional_only_argument",
 }
+EXTRA = ("extra_forbidden", "unexpected_keyword_argument")
 CHOICES = ("literal_error", "enum")
 TAG_ERRORS = ("union_tag_invalid", "union_tag_not_found")

@@ -21,13 +21,12 @@ from .shape import Member, Shape
 _UNKNOWN = Shape()
 
 
-class Branch(NamedTuple):
-    """The branch of a union that an error lies in."""
+class Union(NamedTuple):
+    """A union that an error lies in."""
 
-    union: Shape
-    loc: Path  # the part of the error's `loc` that leads to the union, and then the branch's label
-    depth: int  # of the union's place in the document
     shape: Shape
+    depth: int  # the number of steps in the error's `loc` that come before the branch's label
+    path: Path
     value: Any
 
 
@@ -39,7 +38,8 @@ class Place:
         self.value = value
         self.path: Path = ()
         self.secret = secret
-        self.branches: list[Branch] = []
+        self.unions: list[Union] = []
+        self.parent: tuple[Shape, Any] | None = None  # the container that holds the value
         self.may_merge = False  # other errors may be about this same place
         self.is_ambiguous = False  # another part of the schema may describe this place too
         self.is_key = False
@@ -50,27 +50,29 @@ class Place:
     @property
     def is_secret(self) -> bool:
         """Whether a name or a type on the way here marks a secret."""
-        return self.secret or self.shape.secret
+        shape = self.shape
+        return self.secret or shape.is_secret or (shape.has_secrets and shape.collects_secrets)
 
     @property
     def path_in_json(self) -> Path:
         """The path to the fault inside this string of JSON, if that is where it is."""
         return self.in_json.path if self.in_json else ()
 
-    def follow(self, whole: Path, error: Error) -> None:
-        """Go as far along an error's `loc` as the document allows."""
-        loc, missing = whole, error["type"] in MISSING
+    def follow(self, loc: Path, error: Error) -> None:
+        """Go as far as the document allows along `loc`, which is the end of the error's own."""
+        missing = error["type"] in MISSING
         while loc and not self.short:
             shape = self.shape
-            self.secret = self.is_secret
+            self.secret = self.secret or shape.is_secret
             if shape.options:
                 self.shape, self.is_ambiguous = _taking(shape.options, loc), True
             elif shape.branches:
-                self.shape, loc = _taking(_labelled(shape, loc[0]), loc[1:]), loc[1:]
-                start = whole[: len(whole) - len(loc)]
-                self.branches.append(Branch(shape, start, len(self.path), self.shape, self.value))
+                depth = len(error["loc"]) - len(loc)
+                self.unions.append(Union(shape, depth, self.path, self.value))
+                self.shape, loc = branch_of(shape, loc), loc[1:]
                 self.may_merge = self.is_ambiguous = True
             elif member := _member(shape, loc):
+                self.parent = shape, self.value
                 self.is_ambiguous |= len(shape.members[loc[0]]) > 1
                 loc = loc[len(member.loc) :]
                 self.enter(member.paths, member.shape, missing and not loc)
@@ -81,12 +83,16 @@ class Place:
                 self.may_merge |= len(loc) > 2  # the key's type is a union
                 return
             elif shape.rest or shape.members:
+                self.parent = shape, self.value
                 self.enter([loc[:1]], shape.rest or _UNKNOWN, missing and len(loc) == 1)
                 loc = loc[1:]
             elif shape.inner and isinstance(self.value, str):
                 with suppress(ValueError, TypeError):  # a validator changed the text first
                     self.in_json = Place(shape.inner, from_json(self.value), self.secret)
                     self.in_json.follow(loc, error)
+                    self.unions += [
+                        u._replace(path=self.path + u.path) for u in self.in_json.unions
+                    ]
                 self._stop(shape)
             elif (path := guess_path(self.value, loc, error)) is not None:
                 self.enter([path], _UNKNOWN, missing)
@@ -163,7 +169,7 @@ def _takes(shape: Shape, loc: Path) -> bool:
     return shape.rest is not None and shape.is_array == isinstance(loc[0], int)
 
 
-def _labelled(union: Shape, label: object) -> list[Shape]:
-    """Return the branches that go by `label`. In a recursive schema, pydantic may shorten one."""
-    named = [s for name, s in union.branches if label in (name, getattr(name, "value", name))]
-    return named or union.alternatives
+def branch_of(union: Shape, loc: Path) -> Shape:
+    """Return the branch whose label starts `loc`. In a recursive schema, that may be shortened."""
+    named = [s for name, s in union.branches if loc[0] in (name, getattr(name, "value", name))]
+    return _taking(named or union.alternatives, loc[1:])

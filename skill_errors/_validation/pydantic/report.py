@@ -9,15 +9,17 @@ from skill_errors._core.listing import Listing
 from skill_errors._core.redaction.documents import contents
 from skill_errors._core.redaction.names import SECRET_LOCATIONS
 from skill_errors._core.texts import MAX_TEXT, Fixed
-from skill_errors._validation.paths import ABSENT, Path, value_at
+from skill_errors._validation.faults import Fault, texts_for_alternatives
+from skill_errors._validation.paths import ABSENT, OBJECTS, Path, value_at
 from skill_errors._validation.phrases import NO_SUCH_FIELD
+from skill_errors._validation.spelling import Speller
 
-from .error_types import MISSING, TAG_ERRORS, Error
+from .error_types import EXTRA, MISSING, TAG_ERRORS, Error
 from .place import Place
 from .secrets import secrets_in
 from .shape import Shape
 from .texts import Texts, merged, texts_for
-from .unions import BAD_TAG, Found, of_chosen_branches
+from .unions import FaultFinder, Found
 
 _ECHO = "default_factory_not_called"  # this error only follows from another
 _MAX_REMEMBERED = 64  # messages, for each place in a schema
@@ -47,10 +49,8 @@ class Report:
         """List `errors`, leaving out the first `skip` steps of each `loc`. Call it only once."""
         listing, shape, document = self.listing, self.shape, self.document
         self._errors, self._skip = errors, skip
-        self._waiting: list[Found] = []  # errors that may merge with those that follow
-        self._skipped: Path = ()  # the start of `loc` for errors that are not worth following
-        self._tag: Path | None = None  # the `loc` of the one among them that is
-        self._routes: dict[tuple[Shape, Path], Path] = {}  # the first `loc` to reach each union
+        self._waiting: list[Error] = []  # errors that may merge with those that follow
+        self._places: dict[int, Place] = {}  # by the `id` of each waiting error
         listing.include(document, secrets_in(shape, document))
         if self.secret:
             listing.hide(document)
@@ -58,7 +58,7 @@ class Report:
             # Only the headers that the route reads: a Content-Length of 2 would garble messages.
             listing.include(secrets=[value_at(document, (name,)) for name in shape.names])
             self.secret = True
-        is_usual = not (self.location or self.rename or self.secret or self.shape.secret)
+        is_usual = not (self.location or self.rename or self.secret or self.shape.is_secret)
         for error in self._list_the_usual() if is_usual else errors:
             self._take(error)
         if self._waiting:
@@ -93,51 +93,35 @@ class Report:
             add(pointer, expected, None if value is ABSENT else value, message)
 
     def _take(self, error: Error) -> None:
-        loc = tuple(error["loc"][self._skip :])
-        is_skipped = self._skipped and loc[: len(self._skipped)] == self._skipped
-        if (is_skipped and loc != self._tag) or error["type"] == _ECHO:
+        if error["type"] == _ECHO:
             return
-        place = Place(self.shape, self.document, self.secret)
-        place.follow(loc, error)
-        self._skipped, self._tag = self._dead_end(place)
-        if place.may_merge:
-            self._waiting.append((place, error))
+        if self._waiting or (place := self._follow(error)).may_merge:
+            self._waiting.append(error)
         else:
-            self._list_waiting()
             self._list([(place, error)])
 
-    def _dead_end(self, place: Place) -> tuple[Path, Path | None]:
-        """Return the start of `loc` for errors that add nothing, and the one exception to that.
-
-        The errors of a recursive union double at each level. Nearly all of them lie in a branch
-        whose tag is wrong, or repeat what another branch without a tag found.
-        """
-        untagged = True
-        for union, loc, depth, _, _ in place.branches:
-            route = loc[:-1]
-            if untagged and self._routes.setdefault((union, place.path[:depth]), route) != route:
-                return route, None
-            untagged &= union.literal_tag is None
-            if not untagged and (tag := (*loc, union.literal_tag)) in self._bad_tags:
-                return loc, tag
-        return (), None
-
-    @cached_property
-    def _bad_tags(self) -> set[Path]:
-        return {tuple(e["loc"][self._skip :]) for e in self._errors if e["type"] in BAD_TAG}
+    def _follow(self, error: Error) -> Place:
+        if (place := self._places.get(id(error))) is None:
+            place = Place(self.shape, self.document, self.secret)
+            place.follow(tuple(error["loc"][self._skip :]), error)
+            if place.may_merge:
+                self._places[id(error)] = place
+        return place
 
     def _list_waiting(self) -> None:
-        by_place: dict[tuple[Path, bool, Path], list[Found]] = {}
-        for place, error in of_chosen_branches(self._waiting):
-            path = place.path
-            if error["type"] in TAG_ERRORS and place.shape.tag:
-                path += place.shape.tag[-1]  # to merge with other branches' errors at the tag
-            by_place.setdefault((path, place.is_key, place.path_in_json), []).append((place, error))
+        for fault in FaultFinder(self._follow).faults(self._waiting):
+            if fault.alternatives:
+                self._list_alternatives(fault)
+            else:
+                self._list(fault.causes, unknown=fault.is_unknown)
         self._waiting.clear()
-        for found in by_place.values():
-            self._list(found)
+        self._places.clear()
 
-    def _list(self, found: list[Found]) -> None:
+    def _list_alternatives(self, fault: Fault[Found]) -> None:
+        expected, message = texts_for_alternatives(fault, lambda f: f.causes[0][0].shape.expected)
+        self.listing.add(self._as_sent(fault.path), expected, {}, message, self.location)
+
+    def _list(self, found: Sequence[Found], *, unknown: bool = False) -> None:
         """List one violation, for the errors that `found` has at one place."""
         if self.listing.is_full:
             self.listing.leave_out()
@@ -150,12 +134,30 @@ class Report:
             other.secret = secret
             distinct.setdefault((other.shape, its["type"], str(its["msg"])), (other, its))
         texts = [self._texts(*each) for each in distinct.values()]
+        if any(expected == NO_SUCH_FIELD for expected, _ in texts):
+            texts, unknown = self._with_allowed_names(texts, found), True
         expected, message = merged(texts, place.is_key)
         is_absent = place.value is ABSENT or (error["type"] in MISSING and not place.short)
-        path = self.rename(place.path) if self.rename else place.path
-        path = path[:1] if self.location else path  # a parameter is named whole, even a list
-        actual, unknown = None if is_absent else place.value, expected == NO_SUCH_FIELD
+        path, actual = self._as_sent(place.path), None if is_absent else place.value
         self.listing.add(path, expected, actual, message, self.location, place.is_secret, unknown)
+
+    def _as_sent(self, path: Path) -> Path:
+        path = self.rename(path) if self.rename else path
+        return path[:1] if self.location else path  # a parameter is named whole, even a list
+
+    def _with_allowed_names(self, texts: list[Texts], found: Sequence[Found]) -> list[Texts]:
+        """Return `texts`, with the name that may have been meant where a member is not allowed."""
+        places = [place for place, error in found if error["type"] in EXTRA and not place.short]
+        parents = [place.parent for place in places if place.parent]
+        allowed = [shape.allowed for shape, _ in parents if shape.allowed]
+        if not allowed or not isinstance(sent := parents[0][1], OBJECTS):
+            return texts
+        asking = self._speller.message(places[0].path[-1], sent, *allowed)
+        return [(each, asking if each == NO_SUCH_FIELD else message) for each, message in texts]
+
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller()
 
     def _texts(self, place: Place, error: Error) -> Texts:
         """Return the texts for an error, and remember those of a usual one."""
@@ -170,11 +172,15 @@ class Report:
         return expected, message
 
     def _is_secret(self, place: Place, error: Error) -> bool:
+        if place.is_secret or not self.shape.has_secrets:
+            return place.is_secret
+        if self.shape.is_secret_at(place.path):
+            return True
         # Another branch of a union, or another name for the field, may call the value a secret.
-        doubtful = place.is_ambiguous or error["type"] == "extra_forbidden"
-        if doubtful and self.shape.has_secrets and not isinstance(place.value, dict | list):
-            return place.is_secret or not self._secrets.isdisjoint(contents([place.value]).scalars)
-        return place.is_secret
+        is_doubtful = place.is_ambiguous or error["type"] in EXTRA
+        if is_doubtful and not isinstance(place.value, dict | list):
+            return not self._secrets.isdisjoint(contents([place.value]).scalars)
+        return False
 
     @cached_property
     def _secrets(self) -> set[str]:

@@ -11,6 +11,7 @@ from skill_errors._core.redaction.names import is_secret_name, marks_secret
 from skill_errors._core.texts import one_of
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING, ARRAY, OBJECT, PHRASES
+from skill_errors._validation.spelling import Allowed
 
 from .shape import Member, Shape, ends
 
@@ -21,19 +22,18 @@ def shape_of(schema: Schema) -> Shape:
     """Return the shape of a core schema."""
     builder = _Builder()
     root, shapes = builder.build(schema, {}), builder.shapes.values()
-    for shape in reversed(shapes):
-        # A scalar sent in place of a collection of secrets, or to any branch of a union with one.
-        beneath = (shape.inner, None if shape.members else shape.rest, *shape.alternatives)
-        shape.secret = shape.secret or any(other and other.secret for other in beneath)
+    for shape in shapes:
+        # A value sent to any branch of a union with a secret may be that secret.
+        shape.is_secret = any(view.is_secret for view in shape.views)
     # In a recursive schema, this takes several passes to spread.
     while found := [shape for shape in shapes if not shape.has_secrets and _has_secrets(shape)]:
         for shape in found:
             shape.has_secrets = True
     for shape in shapes:
-        if not shape.secret:
+        if not shape.is_secret:
             _mark_plain_steps(shape)
         if shape.branches and not shape.tag:
-            _mark_union(shape)
+            shape.has_rivals = _has_rivals(shape)
             root.may_explode |= builder.recursive and shape.has_rivals
     return root
 
@@ -42,28 +42,20 @@ def _has_secrets(shape: Shape) -> bool:
     members = [member for members in shape.members.values() for member in members]
     below = (shape.rest, *shape.alternatives, *(member.shape for member in members))
     renamed = (m.secret and not is_secret_name(path[-1]) for m in members for path in m.paths)
-    return any((shape.secret, shape.inner, *renamed, *(b and b.has_secrets for b in below)))
+    return any((shape.is_secret, shape.inner, *renamed, *(b and b.has_secrets for b in below)))
 
 
-def _mark_union(union: Shape) -> None:
+def _has_rivals(union: Shape) -> bool:
     containers = [end for end in ends(union) if end.members or end.rest]
-    objects = [end for end in containers if not end.is_array]
-    union.has_rivals = max(len(objects), len(containers) - len(objects)) > 1
-    # The best tag is the `Literal` member that the most branches have, and that differs the most.
-    best = (0, 0)
-    for name in dict.fromkeys(name for end in objects for name in end.members):
-        tags = [tag for end in objects if (tag := end.choices(name))]
-        # Where it does not differ, only a constant that some branch lacks tells them apart.
-        is_tag = len(set(tags)) > 1 or (0 < len(tags) < len(objects) and len(tags[0].values) == 1)
-        if is_tag and (len(tags), len(set(tags))) > best:
-            union.literal_tag, best = name, (len(tags), len(set(tags)))
+    arrays = sum(end.is_array for end in containers)
+    return max(arrays, len(containers) - arrays) > 1
 
 
 def _mark_plain_steps(shape: Shape) -> None:
     if shape.is_array and not shape.members:
         shape.plain_items = shape.rest
     for step, (member, *others) in shape.members.items():
-        hidden = member.secret or member.shape.secret
+        hidden = member.secret or member.shape.is_secret
         if isinstance(step, str) and member.paths == [(step,)] and not (others or hidden):
             shape.plain_fields[step] = (escape(step), member.shape)
 
@@ -133,11 +125,13 @@ class _Builder:
             case "json":
                 shape.inner = build(schema.get("schema"))
             case "tuple":
-                items = [build(item) for item in schema["items_schema"]]
+                items = schema["items_schema"]
                 variadic = schema.get("variadic_item_index", len(items))
-                shape.rest = Shape(options=items[variadic:]) if items[variadic:] else None
-                for index, item in enumerate(items[:variadic]):
+                if items[variadic:]:
+                    shape.rest = build({"type": "chain", "steps": items[variadic:]})
+                for index, item in enumerate(map(build, items[:variadic])):
                     _add(shape, Member((index,), [(index,)], item, False))
+                    shape.named[index] = item
             case "model-fields" | "typed-dict":
                 self._add_fields(shape, schema["fields"].items(), config)
                 shape.rest = build(schema.get("extras_schema"))
@@ -151,13 +145,18 @@ class _Builder:
                 shape.rest = build(schema.get("items_schema"))
 
     def _add_fields(self, shape: Shape, fields: Iterable[Any], config: Schema) -> None:
-        by_name = []
+        by_name, allowed = [], []
         for index, (name, item) in enumerate(fields):
             child = self.build(item["schema"], config)
             paths = _alias_paths(item.get("validation_alias", item.get("alias"))) or [(name,)]
             steps = (name, *(step for path in paths for step in path))
             secret = _is_marked_secret(item) or any(map(is_secret_name, steps))
+            allowed.append(paths[0][0])
+            shape.named |= {path[0]: child if len(path) == 1 else Shape() for path in paths}
+            if config.get("validate_by_name"):
+                shape.named.setdefault(name, child)
             if shape.is_array:  # a named tuple may come as an array or as an object
+                shape.named[index] = child
                 _add(shape, Member((index,), [(index,), *paths], child, secret))
                 _add(shape, Member(paths[0], [*paths, (index,)], child, secret))
             elif config.get("loc_by_alias", True):
@@ -168,6 +167,7 @@ class _Builder:
                 if config.get("validate_by_name") and (name,) not in paths:
                     paths.append((name,))
                 _add(shape, Member((name,), paths, child, secret))
+        shape.allowed = Allowed(allowed)
         for member in by_name:
             if all(other.loc != member.loc for other in shape.members.get(member.loc[0], ())):
                 _add(shape, member)

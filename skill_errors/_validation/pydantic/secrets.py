@@ -21,8 +21,10 @@ def secrets_in(shape: Shape, document: Any) -> Iterator[object]:
         if not shape.has_secrets or (shape, id(value)) in seen:
             continue
         seen[shape, id(value)] = value  # kept alive, so that its id is not used again
-        if shape.secret:
+        if shape.is_secret:
             yield value
+        elif shape.collects_secrets:
+            yield from _out_of_place(shape, value)
         if shape.inner and isinstance(value, str):
             with suppress(ValueError, TypeError):
                 work.append((shape.inner, inner := from_json(value)))
@@ -35,3 +37,11 @@ def secrets_in(shape: Shape, document: Any) -> Iterator[object]:
             children = [value_at(value, path) for path in member.paths]
             work += [(member.shape, child) for child in children]
             yield from children if member.secret else ()
+
+
+def _out_of_place(collection: Shape, value: Any) -> list[Any]:
+    """Return what was sent for a collection of secrets, and has no place in it."""
+    if not isinstance(value, CONTAINERS):
+        return [value]
+    children = value.items() if isinstance(value, OBJECTS) else enumerate(value)
+    return [child for step, child in children if not collection.below(step)]

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator
 
 from skill_errors._core.texts import Choices
+from skill_errors._validation.outline import Outline
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING, ARRAY, either
+from skill_errors._validation.spelling import Allowed
 
 
 class Member(NamedTuple):
@@ -20,21 +23,22 @@ class Member(NamedTuple):
     secret: bool
 
 
-@dataclass(slots=True, eq=False)
-class Shape:
+@dataclass(eq=False)
+class Shape(Outline):
     """What one place in a document should hold."""
 
     phrase: str = ANYTHING
-    secret: bool = False
+    is_secret: bool = False
     has_validator: bool = False  # a function checks the value here, and may raise any error
     members: dict[Any, list[Member]] = field(default_factory=dict)  # by the first step of `loc`
+    named: dict[Any, "Shape"] = field(default_factory=dict)  # by the first step in a document
+    allowed: Allowed | None = None  # the name by which a caller knows each field
     rest: "Shape | None" = None  # every other item or value
     keys: "Shape | None" = None
     inner: "Shape | None" = None  # what a string of JSON holds
     branches: list[tuple[Any, "Shape"]] = field(default_factory=list)  # each adds a label to `loc`
     options: list["Shape"] = field(default_factory=list)  # alternatives that add none
     tag: list[Path] | None = None  # where a tagged union finds its tag
-    literal_tag: Any = None  # the member whose `Literal` tells a plain union's objects apart
     has_rivals: bool = False  # pydantic may take one value through several branches
     validator: Callable[[], SchemaValidator] = field(init=False)  # of a union alone
     # The steps that hold no secret and that `loc` and the document name alike.
@@ -68,10 +72,49 @@ class Shape:
             return either(phrase for phrase in phrases if phrase != ANYTHING) or ANYTHING
         return self.phrase
 
-    def choices(self, name: Any) -> Choices | None:
-        """Return the values that the member `name` may have, if they are fixed."""
-        expected = self.members[name][0].shape.expected if name in self.members else None
-        return expected if isinstance(expected, Choices) else None
+    @cached_property
+    def steps_in_loc(self) -> dict[Any, set[Any]]:
+        """How errors name each member that a document has."""
+        steps: dict[Any, set[Any]] = {}
+        for step, members in self.members.items():
+            for path in (path for member in members for path in member.paths):
+                steps.setdefault(path[0], set()).add(step)
+        return steps
+
+    # As an outline.
+
+    @cached_property
+    def is_open(self) -> bool:
+        return any(view.phrase == ANYTHING and not view.alternatives for view in self.views)
+
+    @cached_property
+    def views(self) -> list["Shape"]:
+        views = [self]
+        for view in views:
+            views += [other for other in dict.fromkeys(view.alternatives) if other not in views]
+        return views
+
+    @cached_property
+    def known_steps(self) -> set[Any]:
+        return {step for view in self.views for step in view.named}
+
+    @cached_property
+    def collected(self) -> list["Shape"]:
+        positions = self.named.values() if self.is_array else ()
+        return [*positions, *filter(None, (self.rest, self.inner))]
+
+    @cached_property
+    def literals(self) -> dict[str, list[Any]]:
+        phrases = {name: shape.expected for name, shape in self.named.items() if type(name) is str}
+        return {name: each.values for name, each in phrases.items() if isinstance(each, Choices)}
+
+    def own_below(self, step: Any) -> list["Shape"]:
+        if step in self.named:
+            return [self.named[step]]
+        if not self.rest or self.is_array != (type(step) is int):
+            return []
+        is_ignored = self.allowed and self.rest.is_open and not self.rest.is_secret
+        return [] if is_ignored else [self.rest]  # a model does not know its extra members
 
 
 def ends(shape: Shape, around: tuple[Shape, ...] = ()) -> list[Shape]:

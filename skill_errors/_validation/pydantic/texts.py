@@ -97,7 +97,7 @@ def _texts_for_tag(place: Place) -> Texts:
     if not union.tag:
         return Fixed(f"value whose kind is {tags}"), _UNKNOWN_KIND
     members = [m for _, b in union.branches for m in b.members.get(union.tag[-1][0], ())]
-    place.enter(union.tag[::-1], Shape(secret=any(m.secret for m in members)), True)
+    place.enter(union.tag[::-1], Shape(is_secret=any(m.secret for m in members)), True)
     if place.short:
         return Fixed(phrases.OBJECT), Fixed(MESSAGES[phrases.OBJECT])
     return tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE

@@ -1,85 +1,140 @@
-"""Which of a union's branches to report.
+"""Turning pydantic's errors, which cover every branch of a union, into the faults to report.
 
-pydantic reports every branch, but the caller meant one. The JSON type of the value shows which, and
-so does a member that is a `Literal` in each branch.
+The errors of a recursive union double at each level. So a branch is judged by its `loc` where
+that is enough, and only the errors of the likely branches are followed into the document.
 """
 
-from collections.abc import Mapping
-from enum import IntEnum
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
-from skill_errors._validation.paths import Path
+from skill_errors._validation.faults import Fault, merged
+from skill_errors._validation.paths import CONTAINERS, Path
+from skill_errors._validation.unions import Chooser, with_unknown_marked
 
 from .error_types import CHOICES, MISSING, TAG_ERRORS, Error
-from .place import Branch, Place
-from .shape import ends
+from .place import Place, Union, branch_of
+from .shape import Shape, ends
 
 Found = tuple[Place, Error]
+_Faults = list[Fault[Found]]
 
-BAD_TAG = (*CHOICES, *MISSING)  # the types of error that a `Literal` tag can have
+_BAD_TAG = (*CHOICES, *MISSING)  # the types of error that a `Literal` tag can have
 _MISMATCHES = (*CHOICES, "none_required", "is_instance_of")
 
 
-class _Fit(IntEnum):
-    """How near a branch came to taking the value."""
+class _Branch:
+    """The errors of one branch. The first `depth` steps of each `loc` lead into it."""
 
-    WRONG_TYPE = 0
-    UNRELATED = 1  # the value has a tag, and nothing that belongs to this branch without one
-    WRONG_TAG = 2
-    DEFAULT_TAG = 3
-    POSSIBLE = 4
-    RIGHT_TAG = 5
+    def __init__(self, errors: list[Error], depth: int, bad_tag: Sequence[Path] = ()) -> None:
+        self.errors = errors
+        self.depth = depth
+        self._bad_tag = bad_tag  # of the tagged union that it is in, if that tried no branch
 
+    def is_wrong_type(self) -> bool:
+        return all(
+            len(error["loc"]) == self.depth
+            and (error["type"].endswith("_type") or error["type"] in _MISMATCHES)
+            for error in self.errors
+        )
 
-def of_chosen_branches(found: list[Found], level: int = 0) -> list[Found]:
-    """Return the errors of the branches that fit best. `level` counts the unions around these."""
-    kept: list[Found] = []
-    for union, errors in groupby(found, lambda each: _union_at(each[0], level)):
-        if union is None:
-            kept += errors
-            continue
-        by_label = groupby(errors, lambda each: each[0].branches[level].loc[-1])
-        # The inner unions go first: a branch that was not chosen says nothing of the outer one.
-        judged = [_judge(of_chosen_branches(list(own), level + 1), level) for _, own in by_label]
-        best = max(fit for fit, _ in judged)
-        kept += (each for fit, own in judged if fit == best for each in own)
-    return kept
-
-
-def _union_at(place: Place, level: int) -> Path | None:
-    return place.branches[level].loc[:-1] if level < len(place.branches) else None
+    def at_tag(self, shape: Shape, tag: str) -> list[Error]:
+        """Return the errors that refuse the member `tag`."""
+        if (tag,) in self._bad_tag:
+            return self.errors
+        steps, depth = shape.steps_in_loc[tag], self.depth
+        bad = (error for error in self.errors if error["type"] in _BAD_TAG)
+        return [
+            error for error in bad if len(error["loc"]) > depth and error["loc"][depth] in steps
+        ]
 
 
-def _judge(errors: list[Found], level: int) -> tuple[_Fit, list[Found]]:
-    """Return how well one branch fits. If its tag is wrong, its other errors do not matter."""
-    branch = errors[0][0].branches[level]
-    if at_tag := [each for each in errors if _is_at_tag(branch, *each)]:
-        return _Fit.WRONG_TAG, at_tag
-    if all(_is_wrong_type(branch, *each) for each in errors):
-        return _Fit.WRONG_TYPE, errors
-    return _fit_by_tag(branch), errors
+class FaultFinder:
+    """Finds the faults in one document.
+
+    Args:
+        follow: Returns the place of an error.
+    """
+
+    def __init__(self, follow: Callable[[Error], Place]) -> None:
+        self._follow = follow
+        self._chooser = Chooser()
+        self._chosen: dict[tuple[Shape, Path], _Faults] = {}
+
+    def faults(self, errors: Sequence[Error], depth: int = 0) -> _Faults:
+        """Return the faults for errors. Unions in the first `depth` steps of `loc` are settled."""
+        found: list[_Faults] = []
+        start = 0
+        while start < len(errors):
+            place = self._follow(errors[start])
+            unions = (
+                u for u in place.unions if u.depth >= depth and isinstance(u.value, CONTAINERS)
+            )
+            if union := next(unions, None):
+                end = _end_of_union(errors, start, union.depth)
+                found.append(self._of_union(union, errors[start:end]))
+            else:
+                end = start + 1
+                found.append([_fault(place, errors[start])])
+            start = end
+        return merged(found)
+
+    def _of_union(self, union: Union, errors: Sequence[Error]) -> _Faults:
+        """Return the faults of the branch that the caller meant."""
+        key = union.shape, union.path
+        if key in self._chosen:
+            return self._chosen[key]
+        branches: dict[Shape, _Branch] = {}
+        for shape, branch in _branches(union.shape, errors, union.depth):
+            branches.setdefault(shape, branch)
+        fitting = tuple(shape for shape, branch in branches.items() if not branch.is_wrong_type())
+        if not fitting:
+            return merged([self.faults(each.errors, each.depth) for each in branches.values()])
+        refuses = partial(_refuses_tag, branches)
+        shortlist, tag = self._chooser.shortlist(fitting, union.value, refuses)
+        faults = {}
+        for shape in shortlist:
+            branch = branches[shape]
+            own = branch.errors if tag is None else branch.at_tag(shape, tag)
+            faults[shape] = self.faults(own, branch.depth)
+        if tag is None:
+            closest = self._chooser.closest(faults, union.value)
+            self._chosen[key] = with_unknown_marked(closest, fitting, union.value, union.path)
+        else:
+            self._chosen[key] = merged(list(faults.values()))
+        return self._chosen[key]
 
 
-def _is_at_tag(branch: Branch, place: Place, error: Error) -> bool:
-    tag, beneath = branch.union.literal_tag, place.path[branch.depth :]
-    kinds = TAG_ERRORS if not beneath else BAD_TAG if beneath == (tag,) else ()
-    return tag is not None and error["type"] in kinds
+def _fault(place: Place, error: Error) -> Fault[Found]:
+    path, kind = place.path + place.path_in_json, error["type"]
+    if kind in TAG_ERRORS and place.shape.tag:
+        path += place.shape.tag[-1]  # to merge with other branches' errors at the tag
+    is_missing = kind in MISSING and not place.short
+    return Fault(path, ((place, error),), is_missing=is_missing, is_key=place.is_key)
 
 
-def _is_wrong_type(branch: Branch, place: Place, error: Error) -> bool:
-    # A scalar fails every branch at one place, and those errors merge.
-    is_mismatch = error["type"].endswith("_type") or error["type"] in _MISMATCHES
-    return is_mismatch and len(place.path) == branch.depth and isinstance(place.value, dict | list)
+def _end_of_union(errors: Sequence[Error], start: int, depth: int) -> int:
+    """Return the index after the last error that shares the first `depth` steps of this `loc`."""
+    route = errors[start]["loc"][:depth]
+    for index in range(start + 1, len(errors)):
+        loc = errors[index]["loc"]
+        if loc[:depth] != route or len(loc) == depth:
+            return index
+    return len(errors)
 
 
-def _fit_by_tag(branch: Branch) -> _Fit:
-    """Return the fit of a branch that has no error at the tag, perhaps because it has no tag."""
-    tag, own = branch.union.literal_tag, ends(branch.shape)
-    if tag is None or not isinstance(branch.value, Mapping):
-        return _Fit.POSSIBLE
-    if all(end.choices(tag) for end in own):
-        return _Fit.RIGHT_TAG if tag in branch.value else _Fit.DEFAULT_TAG
-    names = {name for end in own for name in end.members}
-    shared = {name for end in ends(branch.union) if end.choices(tag) for name in end.members}
-    is_related = not names or tag in names or any(name in branch.value for name in names - shared)
-    return _Fit.POSSIBLE if is_related or tag not in branch.value else _Fit.UNRELATED
+def _branches(union: Shape, errors: Sequence[Error], depth: int) -> Iterator[tuple[Shape, _Branch]]:
+    """Yield the branches of a union, with each that is a union replaced by its own."""
+    for _, group in groupby(errors, lambda error: error["loc"][depth]):
+        own = list(group)
+        shape = branch_of(union, tuple(own[0]["loc"][depth:]))
+        if shape.branches and all(len(error["loc"]) > depth + 1 for error in own):
+            yield from _branches(shape, own, depth + 1)
+        elif shape.tag and own[0]["type"] in TAG_ERRORS:
+            yield from ((end, _Branch(own, depth + 1, shape.tag)) for end in ends(shape))
+        else:
+            yield shape, _Branch(own, depth + 1)
+
+
+def _refuses_tag(branches: dict[Shape, _Branch], shape: Shape, tag: str) -> bool:
+    return bool(branches[shape].at_tag(shape, tag))
