@@ -5,7 +5,7 @@ import re
 import secrets
 import uuid
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import httpx
 from pydantic import BaseModel
@@ -44,17 +44,30 @@ async_http = httpx.AsyncClient()
 
 
 class Caller(BaseModel):
+    """Who calls. The protocol leaves room for other members here, so they are ignored."""
+
     id: str
     type: str
     credentials: dict[str, Any] = {}
 
 
-class Invocation(BaseModel):
-    """The protocol's request. The descriptor says what `inputs` may hold."""
+class Context(BaseModel, extra="forbid"):
+    trace_id: str | None = None
+    priority: Literal["low", "normal", "high"] = "normal"
+    timeout_ms: float | None = None
+
+
+class Invocation(BaseModel, extra="forbid"):
+    """The protocol's request. The descriptor says what `inputs` may hold.
+
+    By default pydantic ignores a misspelt member, and the caller would never learn of it.
+    """
 
     caller: Caller
     skill_id: str
     inputs: dict[str, Any]
+    context: Context | None = None
+    mandate_ref: Any = None
 
 
 def describe(skill_id: str, base_url: str) -> dict[str, object]:

@@ -21,7 +21,7 @@ GOOD = {"X-API-Key": KEY}
 # What is tried, the path, the headers, the inputs, and the code that should come back.
 CALLS = [
     ("a good call", INVOKE, GOOD, {"text": "hello cat"}, None),
-    ("bad inputs", INVOKE, GOOD, {"text": 5, "target": "de"}, "VALIDATION_ERROR"),
+    ("bad inputs", INVOKE, GOOD, {"text": 5, "targt": "es"}, "VALIDATION_ERROR"),
     ("a wrong key", INVOKE, {"X-API-Key": "wrong"}, {}, "AUTH_REQUIRED"),
     ("a read-only key", INVOKE, {"X-API-Key": READ_ONLY_KEY}, {}, "PERMISSION_DENIED"),
     ("an unknown skill", "/skills/nope/invoke", GOOD, {}, "SKILL_NOT_FOUND"),
