@@ -24,8 +24,9 @@ from rest_framework import serializers, views
 import skill_errors.drf
 import skill_errors.fastapi
 import skill_errors.ninja
+from core_races import DESCRIPTOR
 from harness import Race, Target, asgi, calls, wsgi
-from skill_errors import SkillError, render, validate
+from skill_errors import SkillError, render, validate, validate_descriptor, validate_inputs
 from skill_errors.flask import SkillErrors
 
 BAD = (400, 422)
@@ -228,6 +229,33 @@ def _union(name, model, text):
     return Race(name, {"pydantic": calls(plain), "ours": calls(ours)}, (Target("pydantic", 2),))
 
 
+def _hostile(name, check, *arguments):
+    """Time a refusal that must take well under a second. There is no peer to compare it with."""
+
+    def ours():
+        try:
+            check(*arguments)
+        except SkillError as error:
+            render(error)
+
+    return Race(f"{check.__name__}: {name}", {"ours": calls(ours)})
+
+
+def _skill(parameters):
+    inputs = [{"description": "", "required": False} | parameter for parameter in parameters]
+    return validate_descriptor(json.loads(DESCRIPTOR.read_bytes()) | {"inputs": inputs})
+
+
+def _hostile_inputs():
+    skill = _skill({"name": f"option_{n}", "type": "boolean"} for n in range(2000))
+    unknown = {f"opton_{n}": True for n in range(20_000)}
+    yield _hostile("20000 unknown names against 2000 parameters", validate_inputs, skill, unknown)
+    name, deep = "a union 40 deep, without tags", json.loads('{"next":' * 40 + "1" + "}" * 40)
+    skill = _skill([{"name": "tree", "type": "object", "schema": Left.model_json_schema()}])
+    yield _hostile(name, validate_inputs, skill, {"tree": deep})
+    yield _hostile(name, validate, Left, deep)
+
+
 def races():
     for framework, contender in [
         ("Ninja", _ninja),
@@ -249,3 +277,4 @@ def races():
         yield _union(f"validate: a wrong leaf in a union {depth} deep", And | Or | Leaf, text)
         text = '{"next":' * depth + "1" + "}" * depth
         yield _union(f"validate: a wrong leaf in a union {depth} deep, without tags", Left, text)
+    yield from _hostile_inputs()

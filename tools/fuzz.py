@@ -29,7 +29,7 @@ settings.load_profile("fuzz")
 
 from client import test_policy  # noqa: E402
 from core import test_redaction, test_render  # noqa: E402
-from validation import test_validate  # noqa: E402
+from validation import test_agreement, test_validate  # noqa: E402
 
 DESCRIPTOR = (ROOT / "tests" / "samples" / "descriptor.json").read_bytes()
 SPLICES = st.binary(max_size=4) | st.sampled_from(
@@ -181,6 +181,24 @@ def null_is_a_value_or_counts_as_not_sent(kind, oracle):
     assert validate_inputs(optional, {"p": None}) == {"p": None if is_value else 1}
 
 
+@given(st.integers(0))
+def both_validators_report_alike(seed):
+    test_agreement.compare(seed)
+
+
+@given(st.lists(st.text(), unique=True, max_size=4), st.dictionaries(ANY_TEXT, SMALL, max_size=4))
+def unknown_inputs_are_refused(names, inputs):
+    flag = {"type": "boolean", "description": "", "required": False}
+    parameters = [flag | {"name": name} for name in names]
+    skill = validate_descriptor(json.loads(DESCRIPTOR) | {"inputs": parameters})
+    result = answers_or_refuses(validate_inputs, skill, inputs)
+    unknown = [name for name in inputs if name not in names and inputs[name] is not None]
+    if isinstance(result, dict):
+        assert not unknown and set(result) <= set(names)
+    else:
+        assert sum(each.expected == "no such field" for each in result.violations) >= len(unknown)
+
+
 ODD_KEYWORDS = [
     "$ref",
     "$id",
@@ -259,7 +277,9 @@ TARGETS = {
         inputs_are_judged_as_jsonschema_does,
         null_is_a_value_or_counts_as_not_sent,
         odd_schemas_and_inputs,
+        unknown_inputs_are_refused,
     ],
+    "unions": [both_validators_report_alike],
     "to_envelope": [any_failure_has_an_envelope],
     "raise_for_failure": [any_status_document_is_read],
 }
