@@ -12,9 +12,10 @@ import django_races
 import django_stream_races
 import large_input_races
 import startup_races
+import upstream_races
 import wsgi_races
 
-FRAMEWORKS = (asgi_races, wsgi_races, django_races, django_stream_races)
+FRAMEWORKS = (asgi_races, wsgi_races, django_races, django_stream_races, upstream_races)
 
 
 def main():

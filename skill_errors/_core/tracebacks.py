@@ -5,8 +5,9 @@ words stay, with the service's request id, as they are how the cause is found.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from traceback import TracebackException, extract_stack
 from urllib.parse import unquote, urlsplit
 
@@ -21,6 +22,7 @@ from .urls import with_hosts_only
 _REDACTED = "[redacted]"
 _MAX_WORDS = 2000  # characters of one exception's text, which may be a whole page
 _SHORTEST_KEY = 8
+_CALLERS = 4  # enough to get from a helper to its view, without all of the framework
 
 _FRAME = re.compile(r'[ |]*File ".*\n')  # the lines of code follow it
 _HEADING = re.compile(r"\n(The above exception|During handling of) [a-z ,]+:\n\n")
@@ -31,21 +33,29 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def safe_traceback(exc: BaseException) -> str:
-    """Return the traceback of `exc` and of its causes, from the outermost caller."""
+    """Return the traceback of `exc` and of its causes."""
     traceback = TracebackException.from_exception(exc, compact=True)
     # An exception knows only the frames that it has left, and the view may be further out.
     if exc.__traceback__ and (caller := exc.__traceback__.tb_frame.f_back):
-        traceback.stack[:0] = extract_stack(caller)
+        traceback.stack[:0] = extract_stack(caller, limit=_CALLERS)
+    _drop_carets(traceback)
     keys = sorted(set(_keys_sent(exc)), key=len, reverse=True)
     classes = {type(each).__name__ for each in chain_of(exc)}
     return "".join(_cleaned(part, keys, classes) for part in traceback.format()).rstrip("\n")
 
 
+def _drop_carets(traceback: TracebackException | None) -> None:
+    """Leave out the marks under a line of code, which no longer fit once a secret is removed."""
+    while traceback:
+        for frame in traceback.stack:
+            frame.colno = None
+        traceback = traceback.__cause__ or traceback.__context__
+
+
 def _cleaned(part: str, keys: list[str], classes: set[str]) -> str:
     """Return a frame, or an exception's text, without secrets."""
     if frame := _FRAME.match(part):
-        code = part[frame.end() :]
-        return frame[0] + _STRING.sub(lambda string: _without_secrets(string[0], keys), code)
+        return frame[0] + _without_keys(_cleaned_code(part[frame.end() :]), keys)
     if _HEADING.fullmatch(part):
         return part
     # A class's full name can look like a token.
@@ -54,18 +64,28 @@ def _cleaned(part: str, keys: list[str], classes: set[str]) -> str:
     return part[:start] + _cleaned_words(part[start:].rstrip("\n"), keys) + "\n"
 
 
+@lru_cache(maxsize=1024)  # the same lines fail again and again in an outage
+def _cleaned_code(code: str) -> str:
+    return _STRING.sub(lambda string: _without_credentials(with_hosts_only(string[0])), code)
+
+
 def _cleaned_words(words: str, keys: list[str]) -> str:
     if len(words) > _MAX_WORDS:  # cut between words, as half of a key would not be recognised
         words = words[:_MAX_WORDS].rpartition(" ")[0] + " …"
+    words = _without_credentials(_without_keys(with_hosts_only(words), keys))
     # A service may repeat what our caller sent, which must not pass for a record of its own.
-    words = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], _without_secrets(words, keys))
+    words = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], words)
     return words.replace("\n", "\n    ")
 
 
-def _without_secrets(text: str, keys: Iterable[str]) -> str:
-    text = with_hosts_only(text)
+def _without_keys(text: str, keys: list[str]) -> str:
     for key in keys:
         text = text.replace(key, _REDACTED)
+    return text
+
+
+def _without_credentials(text: str) -> str:
+    """Return `text` without what has the form of a credential, unless that is a request's id."""
     kept, position = [], 0
     for start, end in sorted(credentials_in_message(text)):
         is_request_id = text.startswith("req", start) or _REQUEST_ID.search(text, start - 20, start)

@@ -54,13 +54,15 @@ def hide_url_secrets(exc: BaseException) -> None:
     clients = [e for e in chain if is_from_client(e) or is_a(e, "botocore.BotoCoreError")]
     if not (clients or any(map(holds_response, chain))):
         return
-    call = _Call([str(request.url) for request in requests_behind(exc)], clients)
-    for each in chain:
+    # The others go first, as they are compared with the clients' texts.
+    for other in (each for each in chain if all(each is not client for client in clients)):
         with suppress(Exception):  # an exception that cannot be changed must still be raised
-            if any(each is client for client in clients):
-                _hide_in_client(each)
-            else:
-                _change_texts(each, call.hide_in_quotes)
+            if _URL_SECRETS.search(str(other.args)):
+                urls = [str(request.url) for request in requests_behind(exc)]
+                _change_texts(other, _Call(urls, clients).hide_in_quotes)
+    for client in clients:
+        with suppress(Exception):
+            _hide_in_client(client)
 
 
 def _hide_in_client(exc: Any) -> None:
@@ -101,6 +103,5 @@ class _Call:
 
     def _unless_known(self, secret: re.Match[str]) -> str:
         # Some clients move the user and password to a header, so we may not have seen those.
-        return (
-            "" if secret[0].endswith("@") or unquote_plus(secret[0]) in self._known else secret[0]
-        )
+        is_known = secret[0].endswith("@") or unquote_plus(secret[0]) in self._known
+        return "" if is_known else secret[0]
