@@ -48,6 +48,15 @@ def _fastapi_problem(app):
     handler.add_exception_handler(app, handler.new_exception_handler())
 
 
+def _with_own_pages(app, paths=None):
+    async def not_found(request, exc):
+        return Response("No such page", 404)
+
+    app.add_exception_handler(404, not_found)
+    if paths:
+        skill_errors.fastapi.install(app, paths=paths)
+
+
 class _PassOn:
     def __init__(self, app):
         self.app = app
@@ -185,6 +194,13 @@ def races():
         yield _race(
             f"FastAPI: {count} violations", apps, ("bare", "ours", *PEERS), request, *targets
         )
+    own_pages = {
+        "bare": _fastapi(_with_own_pages, _ready),
+        "ours": _fastapi(partial(_with_own_pages, paths=["/skills"]), _ready),
+    }
+    for where, url in (("outside", "/none"), ("under", "/skills/none")):
+        name = f"FastAPI: the site's 404 handler, {where} `paths`"
+        yield _race(name, own_pages, None, (url, 404))
     for name, line in (("missing", {"sku": "A"}), ("not an object", "A")):
         body = json.dumps({"customer": "c-1", "lines": [line] * 100}).encode()
         request = ("/order", (400, 422), body)

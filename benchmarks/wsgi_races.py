@@ -44,6 +44,12 @@ def _flask(setup, fail):
     return app
 
 
+def _with_own_pages(app, paths=None):
+    app.register_error_handler(404, lambda exc: ("No such page", 404))
+    if paths:
+        SkillErrors(app, paths=paths)
+
+
 def _behind_proxy(setup):
     app = _flask(setup, _ready)
     app.wsgi_app = ProxyFix(app.wsgi_app)
@@ -155,6 +161,12 @@ def races():
     )
     yield _race("Flask: unknown route", apps, ("bare", "ours", PEER), ("/none", 404))
     yield _race("Flask: crash", apps, ("bare", "ours"), ("/crash", 500))
+    apps = {
+        "bare": _flask(_with_own_pages, _ready),
+        "ours": _flask(partial(_with_own_pages, paths=["/skills"]), _ready),
+    }
+    for where, url in (("outside", "/none"), ("under", "/skills/none")):
+        yield _race(f"Flask: the site's 404 handler, {where} `paths`", apps, None, (url, 404))
     apps = {"bare": _behind_proxy(id), "ours": _behind_proxy(SkillErrors)}
     yield _race("Flask: success behind middleware", apps, None, ("/ok", 200), Target("bare", 1.05))
 
