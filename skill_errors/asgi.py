@@ -41,7 +41,7 @@ class SkillErrorMiddleware:
         if any(is_a(layer, "starlette.BaseHTTPMiddleware") for layer in layers(app)):
             from ._adapters.starlette.guard import prevent_false_ends
 
-            prevent_false_ends(layers(app))
+            prevent_false_ends(layers(app), lambda _: responder)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._stock and "app" in scope:

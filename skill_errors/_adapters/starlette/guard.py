@@ -9,8 +9,9 @@ from starlette.middleware.cors import CORSMiddleware
 
 from skill_errors._adapters import asgi
 from skill_errors._adapters.asgi import App, Message, Receive, ResponderOf, Scope, Send
-from skill_errors._core.errors import error_for
+from skill_errors._core.errors import SkillError, error_for
 from skill_errors._core.headers import header_value
+from skill_errors._core.introspection import chain_of
 from skill_errors._core.log import warn_of_changed_internals
 
 _REPLAY = "skill_errors.replay"
@@ -86,8 +87,11 @@ def is_over_limit(scope: Scope) -> bool:
     return _LIMIT in scope and length.isdecimal() and float(length) > scope[_LIMIT]
 
 
-def prevent_false_ends(layers: Iterable[Any]) -> None:
-    """Make each BaseHTTPMiddleware in `layers` end a response only if its application did."""
+def prevent_false_ends(layers: Iterable[Any], responder_of: ResponderOf) -> None:
+    """Make each BaseHTTPMiddleware in `layers` end a response only if its application did.
+
+    Outside `paths`, that holds only for a stream that a `SkillError` has stopped.
+    """
     # It ends a failed stream as if it were whole, and has no option or hook to prevent that.
     for layer in layers:
         if not isinstance(layer, BaseHTTPMiddleware):
@@ -95,15 +99,16 @@ def prevent_false_ends(layers: Iterable[Any]) -> None:
         if not (hasattr(layer, "app") and hasattr(layer, "dispatch_func")):
             warn_of_changed_internals("Starlette", "a failed stream may look finished")
         elif not isinstance(layer.app, _NoteUnfinished):
-            layer.app = _NoteUnfinished(layer.app)
+            layer.app = _NoteUnfinished(layer.app, responder_of)
             layer.dispatch_func = _without_false_end(layer.dispatch_func)
 
 
 class _NoteUnfinished:
     """Notes in the scope that `app` stopped in the middle of a response."""
 
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: App, responder_of: ResponderOf) -> None:
         self.app = app
+        self._responder_of = responder_of
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         last: Message = {}
@@ -113,11 +118,18 @@ class _NoteUnfinished:
             await send(message)
             last = message
 
+        is_skill_error = False
         try:
             await self.app(scope, receive, watch)
+        except Exception as exc:
+            is_skill_error = any(isinstance(each, SkillError) for each in chain_of(exc))
+            raise
         finally:
             if asgi.is_mid_response(last):
-                scope[_UNFINISHED] = True
+                # A guard further in raises nothing once it has sent an error's event.
+                is_ours = is_skill_error or b"event: error\n" in bytes(last.get("body", b""))
+                if is_ours or self._responder_of(scope).covers(scope):
+                    scope[_UNFINISHED] = True
 
 
 def _without_false_end(dispatch: Any) -> Any:

@@ -90,7 +90,7 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
         guards: list[StarletteGuard] = []  # from the inside out
 
         def guard(layer: App) -> App:
-            prevent_false_ends([layer])
+            prevent_false_ends([layer], responder_of)
             inner = guards[-1] if guards else None
             guards.append(StarletteGuard(layer, responder_of, lambda _: False, inner))
             return guards[-1]
@@ -128,7 +128,7 @@ def _hook(app: Starlette, responder: Responder, is_mounted: bool) -> None:
 def _hook_routes(app: Starlette, responder: Responder) -> bool:
     """Hook the middleware and applications under `app`'s router. Return whether any is mounted."""
     found = list(layers_under(app.router))
-    prevent_false_ends(layer for layer, _ in found)
+    prevent_false_ends((layer for layer, _ in found), lambda _: responder)
     mounted = [(x, prefix) for x, prefix in found if isinstance(x, Starlette) and x is not app]
     for each, prefix in mounted:
         prefixes = {outer + prefix for outer in _prefixes_of(app)}
@@ -148,7 +148,7 @@ def _prefixes_of(app: Starlette) -> set[str]:
 def _hook_built_stack(app: Starlette, responder: Responder) -> None:
     """Hook a mounted application that has started. A new stack would reset its middleware."""
     found = list(layers(app.middleware_stack))
-    prevent_false_ends(found)
+    prevent_false_ends(found, _parents_responder)
     for layer in found:
         if isinstance(layer, ServerErrorMiddleware):
             layer.app = StarletteGuard(layer.app, _parents_responder, is_last_resort)

@@ -28,9 +28,12 @@ from asgi_support import (
     CORS,
     ORIGIN,
     PASS_ON,
+    body_of,
     code,
     drive,
+    events,
     failing,
+    is_finished,
     make_fixture,  # noqa: F401
     ok,
     pass_on,
@@ -613,3 +616,34 @@ def test_a_middleware_may_answer_with_a_stream_of_its_own(make):
     app = make(middleware=[Middleware(BaseHTTPMiddleware, dispatch=replace)])
     sent, raised = drive(app, spec="2.3")
     assert (b"".join(message.get("body", b"") for message in sent), raised) == (b"mine", None)
+
+
+async def read_and_stream_again(request, call_next):
+    response = await call_next(request)
+    return StreamingResponse(iter([chunk async for chunk in response.body_iterator]))
+
+
+@pytest.mark.parametrize("dispatch", [read_and_stream_again, pass_on])
+@pytest.mark.parametrize("where", ["app", "route"])
+def test_outside_paths_a_middleware_ends_a_failed_stream_as_it_did(make, dispatch, where):
+    def outcome(**options):
+        middleware = {where: [Middleware(BaseHTTPMiddleware, dispatch=dispatch)]}
+        route = Route("/x", events(KeyError()), middleware=middleware.get("route"))
+        app = make(install=False, routes=[route], middleware=middleware.get("app", []))
+        if options:
+            make.install(app, **options)
+        sent, raised = drive(app, path="/x")
+        return is_finished(sent), body_of(sent), type(raised)
+
+    assert outcome(paths=["/skills"]) == outcome()
+    assert (outcome()[0], outcome(paths=["/x"])[0]) == (True, False)
+
+
+@pytest.mark.parametrize("where", ["app", "route"])
+def test_outside_paths_a_protocol_error_still_leaves_its_stream_unfinished(make, where):
+    middleware = {where: [PASS_ON]}
+    route = Route("/x", events(PermissionDeniedError()), middleware=middleware.get("route"))
+    app = make(install=False, routes=[route], middleware=middleware.get("app", []))
+    make.install(app, paths=["/skills"])
+    sent, _ = drive(app, path="/x")
+    assert (is_finished(sent), b"PERMISSION_DENIED" in body_of(sent)) == (False, True)
