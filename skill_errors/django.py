@@ -2,7 +2,7 @@
 
 from ._adapters.checks import require
 
-require("django", "django")
+require("django", extra="django")
 
 from ._adapters.django.forms import validation_error
 from ._adapters.django.middleware import SkillErrorMiddleware

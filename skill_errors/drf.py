@@ -5,7 +5,7 @@ from typing import Any
 
 from ._adapters.checks import require
 
-require("rest_framework", "drf")
+require("rest_framework", extra="drf")
 
 from django.http import HttpResponse
 

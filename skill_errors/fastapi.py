@@ -4,7 +4,7 @@ from typing import Unpack
 
 from ._adapters.checks import require
 
-require("fastapi", "fastapi")
+require("fastapi", extra="fastapi")
 
 from fastapi import FastAPI
 

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from ._adapters.checks import require
 
-require("flask", "flask")
+require("flask", extra="flask")
 
 from flask import Flask, Response, current_app
 

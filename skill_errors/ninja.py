@@ -4,7 +4,7 @@ from typing import Unpack
 
 from ._adapters.checks import require
 
-require("ninja", "ninja")
+require("ninja", extra="ninja")
 
 from ninja import NinjaAPI
 

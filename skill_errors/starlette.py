@@ -4,7 +4,7 @@ from typing import Unpack
 
 from ._adapters.checks import require
 
-require("starlette", "starlette")
+require("starlette", extra="starlette")
 
 from starlette.applications import Starlette
 

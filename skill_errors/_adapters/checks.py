@@ -23,7 +23,7 @@ _RIGHT_CALLS = {
 _MAX_LAYERS = 100
 
 
-def require(package: str, extra: str) -> None:
+def require(package: str, *, extra: str) -> None:
     """Raise an ImportError that names the extra, unless `package` can be imported."""
     if find_spec(package) is None:
         raise ImportError(
@@ -31,7 +31,7 @@ def require(package: str, extra: str) -> None:
         )
 
 
-def stored(holder: object, name: str) -> object:
+def static_attribute(holder: object, name: str) -> object:
     """Return what `holder` keeps under `name`, or None. It runs no property, which may do work."""
     value = getattr_static(holder, name, None)
     return getattr(holder, name, None) if ismemberdescriptor(value) else value  # a slot
@@ -41,7 +41,7 @@ def layers(app: object) -> Iterator[object]:
     """Yield `app`, then each application that it wraps under one of the usual attributes."""
     for _ in range(_MAX_LAYERS):
         yield app
-        inner = (stored(app, name) for name in ("__self__", "app", "application"))
+        inner = (static_attribute(app, name) for name in ("__self__", "app", "application"))
         if (app := next(filter(callable, inner), None)) is None:
             return
 

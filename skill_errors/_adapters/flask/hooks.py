@@ -14,8 +14,8 @@ from skill_errors._core.streams import note_if_from_body
 
 from .apis import take_over_apis
 from .handlers import take_over_handlers
-from .outside import guard_stream, guard_wsgi_app, note_route
 from .translate import FlaskResponder, current_request
+from .wsgi_guard import guard_stream, guard_wsgi_app, note_route
 
 # A request enters by one of these. A server that was given `app.wsgi_app` uses only the second.
 _ENTRY_POINTS = ("__call__", "preprocess_request")

@@ -9,7 +9,7 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.routing import Host, Mount, Route, Router, WebSocketRoute
 
-from skill_errors._adapters.checks import layers, stored
+from skill_errors._adapters.checks import layers, static_attribute
 from skill_errors._core.introspection import closure_of
 from skill_errors._core.log import warn_of_changed_internals
 
@@ -66,7 +66,7 @@ def _wrapped_by(middleware: Any) -> Iterable[object]:
         names = inspect.signature(middleware.func).parameters
         given = dict(zip(names, middleware.args, strict=False)) | middleware.keywords
         return map(given.get, _APP_NAMES)
-    return (stored(middleware, name) for name in _APP_NAMES)
+    return (static_attribute(middleware, name) for name in _APP_NAMES)
 
 
 def _may_be_asgi(value: object) -> bool:
