@@ -4,7 +4,8 @@ from collections.abc import Awaitable
 from typing import Unpack
 
 from ._adapters.asgi import App, Guard, Receive, Scope, Send, is_last_resort, path_of, views_of
-from ._adapters.checks import layers, refuse_frameworks
+from ._adapters.checks import refuse_frameworks
+from ._adapters.wrapping import layers
 from ._core.introspection import is_a
 from ._core.options import Options
 from ._core.responder import Responder

@@ -1,10 +1,10 @@
 """Checks at start-up, with errors that say what to install or to call."""
 
-from collections.abc import Iterator
 from importlib.util import find_spec
-from inspect import getattr_static, ismemberdescriptor
 
 from skill_errors._core.introspection import class_names, is_a
+
+from .wrapping import layers
 
 _DJANGO = 'put "skill_errors.django.SkillErrorMiddleware" first in MIDDLEWARE'
 _LITESTAR = "copy the adapter for Litestar from docs/adapters.md in skill-errors"
@@ -20,7 +20,6 @@ _RIGHT_CALLS = {
     "falcon.App": _OWN_ADAPTER,
     "bottle.Bottle": f"set catchall=False on it, or {_OWN_ADAPTER}",
 }
-_MAX_LAYERS = 100
 
 
 def require(package: str, *, extra: str) -> None:
@@ -29,21 +28,6 @@ def require(package: str, *, extra: str) -> None:
         raise ImportError(
             f"skill_errors.{extra} needs {package}: install skill-errors[{extra}]", name=package
         )
-
-
-def static_attribute(holder: object, name: str) -> object:
-    """Return what `holder` keeps under `name`, or None. It runs no property, which may do work."""
-    value = getattr_static(holder, name, None)
-    return getattr(holder, name, None) if ismemberdescriptor(value) else value  # a slot
-
-
-def layers(app: object) -> Iterator[object]:
-    """Yield `app`, then each application that it wraps under one of the usual attributes."""
-    for _ in range(_MAX_LAYERS):
-        yield app
-        inner = (static_attribute(app, name) for name in ("__self__", "app", "application"))
-        if (app := next(filter(callable, inner), None)) is None:
-            return
 
 
 def refuse_frameworks(app: object) -> None:

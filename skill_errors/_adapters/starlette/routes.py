@@ -1,20 +1,15 @@
 """Finding the middleware and applications under a router, without making any of it do work."""
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from types import FunctionType, MethodType
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.routing import Host, Mount, Route, Router, WebSocketRoute
 
-from skill_errors._adapters.checks import layers, static_attribute
-from skill_errors._core.introspection import closure_of
+from skill_errors._adapters.wrapping import layers, wrapped_by
 from skill_errors._core.log import warn_of_changed_internals
-
-# The names under which middleware keeps the application that it wraps.
-_APP_NAMES = ("app", "_app", "application", "asgi_app", "inner")
 
 
 def layers_under(router: Router) -> Iterator[tuple[object, str]]:
@@ -28,7 +23,8 @@ def layers_under(router: Router) -> Iterator[tuple[object, str]]:
             continue
         seen.add(id(node))
         if not isinstance(node, Router):
-            work += ((inner, prefix) for inner in _wrapped_by(node) if _may_be_asgi(inner))
+            wrapped = filter(_may_be_asgi, wrapped_by(node, guess=True))
+            work += ((inner, prefix) for inner in wrapped)
             continue
         for route in filter(_may_have_layers, node.routes):
             if isinstance(route, Mount | Host):
@@ -56,17 +52,6 @@ def _router_of(included: object) -> object:
     if router is None:
         warn_of_changed_internals("FastAPI", "an included router's mounts need their own line")
     return router
-
-
-def _wrapped_by(middleware: Any) -> Iterable[object]:
-    """Return the values that may be the application inside `middleware`. ASGI has no way to ask."""
-    if inspect.isfunction(middleware):
-        return closure_of(middleware).values()
-    if isinstance(middleware, partial):
-        names = inspect.signature(middleware.func).parameters
-        given = dict(zip(names, middleware.args, strict=False)) | middleware.keywords
-        return map(given.get, _APP_NAMES)
-    return (static_attribute(middleware, name) for name in _APP_NAMES)
 
 
 def _may_be_asgi(value: object) -> bool:

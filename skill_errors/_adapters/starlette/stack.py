@@ -16,7 +16,7 @@ from skill_errors._adapters.asgi import (
     Send,
     is_last_resort,
 )
-from skill_errors._adapters.checks import layers
+from skill_errors._adapters.wrapping import layers
 from skill_errors._core.introspection import is_a
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors._core.options import Options
