@@ -214,7 +214,9 @@ def _drf(shop):
     def shops_handler(exc, context):
         names = {DeclinedError: "declined", OutOfStockError: "stock"}
         name = "http" if isinstance(exc, drf_exceptions.APIException) else names.get(type(exc))
-        return _django_page(shop, name or "crash", None, exc)
+        page = _django_page(shop, name or "crash", None, exc)
+        stock_handler(exc, context)  # as most do, and it rolls back
+        return page
 
     def both_handlers(exc, context):
         """The manual's recipe for a site that has an EXCEPTION_HANDLER of its own."""
