@@ -94,14 +94,18 @@ class Listing:
 
     def add_at(self, field: str, expected: str, actual: Any, message: str) -> None:
         """Do as `add` does, but sooner, for a known member of the body that is not secret."""
-        if violation := self.add_stock(field, expected[:MAX_TEXT], actual, message[:MAX_TEXT]):
+        if violation := self.add_known_public(
+            field, expected[:MAX_TEXT], actual, message[:MAX_TEXT]
+        ):
             if not isinstance(expected, Fixed):
                 self._unscrubbed.append((violation, "expected", expected, actual))
             if not isinstance(message, Fixed):
                 self._unscrubbed.append((violation, "message", message, actual))
 
-    def add_stock(self, field: str, expected: str, actual: Any, message: str) -> _Violation | None:
-        """Do as `add_at` does, with texts that need neither scrubbing nor cutting."""
+    def add_known_public(
+        self, field: str, expected: str, actual: Any, message: str
+    ) -> _Violation | None:
+        """Do as `add_at` does, with short texts that are known to quote nothing of the caller's."""
         if len(self._listed) >= MAX_LISTED:
             self.leave_out()
             return None

@@ -71,7 +71,7 @@ class Report:
         pydantic has no way to list errors by the keys of the document, so we walk each `loc`.
         """
         root, document, waiting = self.shape, self.document, self._waiting
-        add, skip = self.listing.add_stock, self._skip
+        add, skip = self.listing.add_known_public, self._skip
         for error in self._errors:
             shape, value, pointer = root, document, ""
             try:
