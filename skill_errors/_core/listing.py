@@ -63,6 +63,7 @@ class Listing:
         actual: Any,
         message: str,
         location: str | None = None,
+        *,
         secret: bool = False,
         unknown: bool = False,
     ) -> None:

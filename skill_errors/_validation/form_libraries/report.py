@@ -125,7 +125,13 @@ class _Walk:
         if self._library.rename:
             path = self._library.rename(path)
         self._listing.add(
-            path, expected, actual, message, self._location, place.is_secret, place.is_unknown
+            path,
+            expected,
+            actual,
+            message,
+            self._location,
+            secret=place.is_secret,
+            unknown=place.is_unknown,
         )
 
 

@@ -33,7 +33,7 @@ class Union(NamedTuple):
 class Place:
     """A position in the schema and the document at once."""
 
-    def __init__(self, shape: Shape, value: Any, secret: bool) -> None:
+    def __init__(self, shape: Shape, value: Any, *, secret: bool) -> None:
         self.shape = shape
         self.value = value
         self.path: Path = ()
@@ -88,7 +88,7 @@ class Place:
                 loc = loc[1:]
             elif shape.inner and isinstance(self.value, str):
                 with suppress(ValueError, TypeError):  # a validator changed the text first
-                    self.in_json = Place(shape.inner, from_json(self.value), self.secret)
+                    self.in_json = Place(shape.inner, from_json(self.value), secret=self.secret)
                     self.in_json.follow(loc, error)
                     self.unions += [
                         u._replace(path=self.path + u.path) for u in self.in_json.unions

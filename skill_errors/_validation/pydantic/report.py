@@ -102,7 +102,7 @@ class Report:
 
     def _follow(self, error: Error) -> Place:
         if (place := self._places.get(id(error))) is None:
-            place = Place(self.shape, self.document, self.secret)
+            place = Place(self.shape, self.document, secret=self.secret)
             place.follow(tuple(error["loc"][self._skip :]), error)
             if place.may_merge:
                 self._places[id(error)] = place
@@ -139,7 +139,9 @@ class Report:
         expected, message = merged(texts, place.is_key)
         is_absent = place.value is ABSENT or (error["type"] in MISSING and not place.short)
         path, actual = self._as_sent(place.path), None if is_absent else place.value
-        self.listing.add(path, expected, actual, message, self.location, place.is_secret, unknown)
+        self.listing.add(
+            path, expected, actual, message, self.location, secret=place.is_secret, unknown=unknown
+        )
 
     def _as_sent(self, path: Path) -> Path:
         path = self.rename(path) if self.rename else path

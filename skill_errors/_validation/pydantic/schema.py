@@ -82,7 +82,10 @@ class _Builder:
         if key in self.shapes:
             self.recursive |= self.shapes[key] in self._unfinished
         else:
-            shape = self.shapes[key] = Shape(phrase or _describe(schema), secret, has_validator)
+            shape = Shape(
+                phrase or _describe(schema), is_secret=secret, has_validator=has_validator
+            )
+            self.shapes[key] = shape
             self._unfinished.add(shape)
             self._fill(shape, schema, config)
             self._unfinished.remove(shape)
@@ -130,7 +133,7 @@ class _Builder:
                 if items[variadic:]:
                     shape.rest = build({"type": "chain", "steps": items[variadic:]})
                 for index, item in enumerate(map(build, items[:variadic])):
-                    _add(shape, Member((index,), [(index,)], item, False))
+                    _add(shape, Member((index,), [(index,)], item, secret=False))
                     shape.named[index] = item
             case "model-fields" | "typed-dict":
                 self._add_fields(shape, schema["fields"].items(), config)
@@ -157,16 +160,16 @@ class _Builder:
                 shape.named.setdefault(name, child)
             if shape.is_array:  # a named tuple may come as an array or as an object
                 shape.named[index] = child
-                _add(shape, Member((index,), [(index,), *paths], child, secret))
-                _add(shape, Member(paths[0], [*paths, (index,)], child, secret))
+                _add(shape, Member((index,), [(index,), *paths], child, secret=secret))
+                _add(shape, Member(paths[0], [*paths, (index,)], child, secret=secret))
             elif config.get("loc_by_alias", True):
                 for path in paths:
-                    _add(shape, Member(path, [path], child, secret))
-                by_name.append(Member((name,), [(name,)], child, secret))
+                    _add(shape, Member(path, [path], child, secret=secret))
+                by_name.append(Member((name,), [(name,)], child, secret=secret))
             else:
                 if config.get("validate_by_name") and (name,) not in paths:
                     paths.append((name,))
-                _add(shape, Member((name,), paths, child, secret))
+                _add(shape, Member((name,), paths, child, secret=secret))
         shape.allowed = Allowed(allowed)
         for member in by_name:
             if all(other.loc != member.loc for other in shape.members.get(member.loc[0], ())):

@@ -1,7 +1,7 @@
 """What a pydantic schema expects at each place in a document."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ class Shape(Outline):
     """What one place in a document should hold."""
 
     phrase: str = ANYTHING
+    _: KW_ONLY
     is_secret: bool = False
     has_validator: bool = False  # a function checks the value here, and may raise any error
     members: dict[Any, list[Member]] = field(default_factory=dict)  # by the first step of `loc`
