@@ -43,6 +43,7 @@ class Place:
         self.may_merge = False  # other errors may be about this same place
         self.is_ambiguous = False  # another part of the schema may describe this place too
         self.is_key = False
+        self.tag_of: Shape | None = None  # the tagged union whose tag is at fault
         self.short = False  # the document ends before `loc` does, so this is an ancestor
         self.in_json: Place | None = None  # where `loc` goes on, in the JSON that this string holds
         self._length = 0  # of the pointer
@@ -123,6 +124,13 @@ class Place:
                 self.shape = Shape(ARRAY if isinstance(path[index], int) else OBJECT)
                 return
         self.shape = shape
+
+    def enter_tag(self) -> None:
+        """Step from a tagged union that chose no branch to its tag, which is what to repair."""
+        union = self.tag_of = self.shape
+        if union.tag:
+            members = [m for _, b in union.branches for m in b.members.get(union.tag[-1][0], ())]
+            self.enter(union.tag[::-1], Shape(is_secret=any(m.secret for m in members)), True)
 
     def _stop(self, shape: Shape) -> None:
         # What lies beneath is unknown now, so a scalar here may be some field's secret.

@@ -104,6 +104,8 @@ class Report:
         if (place := self._places.get(id(error))) is None:
             place = Place(self.shape, self.document, secret=self.secret)
             place.follow(tuple(error["loc"][self._skip :]), error)
+            if error["type"] in TAG_ERRORS and place.shape.branches:
+                place.enter_tag()
             if place.may_merge:
                 self._places[id(error)] = place
         return place
@@ -132,7 +134,9 @@ class Report:
         distinct: dict[object, Found] = {}
         for other, its in found:
             other.secret = secret
-            distinct.setdefault((other.shape, its["type"], str(its["msg"])), (other, its))
+            distinct.setdefault(
+                (other.tag_of or other.shape, its["type"], str(its["msg"])), (other, its)
+            )
         texts = [self._texts(*each) for each in distinct.values()]
         if any(expected == NO_SUCH_FIELD for expected, _ in texts):
             texts, unknown = self._with_allowed_names(texts, found), True

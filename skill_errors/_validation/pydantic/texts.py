@@ -41,8 +41,8 @@ def texts_for(place: Place, error: Error) -> Texts:
 
 def _texts(place: Place, error: Error) -> Texts:
     kind, shape, context = error["type"], place.shape, error.get("ctx") or {}
-    if kind in TAG_ERRORS and shape.branches:
-        return _texts_for_tag(place)
+    if place.tag_of:
+        return _texts_for_tag(place, place.tag_of)
     if kind in MISSING:
         wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
         return fixed(shape.expected), Fixed(wrong_parent or phrases.MISSING_MESSAGE)
@@ -90,14 +90,10 @@ def _stock_message(place: Place, error: Error, phrase: str) -> str:
     return Fixed(quote.with_quote(REDACTED)) if place.is_secret else quote
 
 
-def _texts_for_tag(place: Place) -> Texts:
-    """Also move `place` from the tagged union to its tag, which is the value to repair."""
-    union = place.shape
+def _texts_for_tag(place: Place, union: Shape) -> Texts:
     tags = one_of(tag for tag, _ in union.branches)
     if not union.tag:
         return Fixed(f"value whose kind is {tags}"), _UNKNOWN_KIND
-    members = [m for _, b in union.branches for m in b.members.get(union.tag[-1][0], ())]
-    place.enter(union.tag[::-1], Shape(is_secret=any(m.secret for m in members)), True)
     if place.short:
         return Fixed(phrases.OBJECT), Fixed(MESSAGES[phrases.OBJECT])
     return tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE

@@ -106,10 +106,7 @@ class FaultFinder:
 
 
 def _fault(place: Place, error: Error) -> Fault[Found]:
-    path, kind = place.path + place.path_in_json, error["type"]
-    if kind in TAG_ERRORS and place.shape.tag:
-        path += place.shape.tag[-1]  # to merge with other branches' errors at the tag
-    is_missing = kind in MISSING and not place.short
+    path, is_missing = place.path + place.path_in_json, error["type"] in MISSING and not place.short
     return Fault(path, ((place, error),), is_missing=is_missing, is_key=place.is_key)
 
 
