@@ -15,7 +15,7 @@ from skill_errors._validation import refusals
 from skill_errors._validation.phrases import ANYTHING, OBJECT
 from skill_errors._validation.pydantic.error_types import MISSING, Error
 from skill_errors._validation.pydantic.errors import listed_by_hand
-from skill_errors._validation.pydantic.report import Report
+from skill_errors._validation.pydantic.report import list_errors
 from skill_errors._validation.pydantic.schema import shape_of
 from skill_errors._validation.pydantic.shape import Shape
 
@@ -48,7 +48,7 @@ def validation_error(exc: Any, scope: Scope) -> SkillError:
         else:
             attribute = f"{source}_params" if source in ("query", "path") else f"{source}s"
             document = _document(getattr(HTTPConnection(scope), attribute), own)
-            Report(listing, shape or Shape(), document, source, secret=not shape).add(own, 1)
+            list_errors(listing, own, shape or Shape(), document, source, secret=not shape, skip=1)
     return refusals.invalid(listing)
 
 
@@ -68,7 +68,7 @@ def _add_body(listing: Listing, errors: list[Error], shape: Shape | None, body: 
     elif isinstance(body, bytes) and not (shape and shape.phrase == "string"):
         refusals.add_unreadable(listing, _NOT_JSON)
         return
-    Report(listing, shape or Shape(), body, secret=not shape).add(errors, 1)
+    list_errors(listing, errors, shape or Shape(), body, secret=not shape, skip=1)
 
 
 def _document(received: Any, errors: list[Error]) -> Mapping[str, Any]:

@@ -20,7 +20,7 @@ from skill_errors._core.listing import Listing
 from skill_errors._core.redaction.values import described
 from skill_errors._validation import phrases
 from skill_errors._validation.pydantic.error_types import CHOICES, MISSING
-from skill_errors._validation.pydantic.report import Report
+from skill_errors._validation.pydantic.report import _Report, list_errors
 from skill_errors._validation.pydantic.schema import shape_of
 from strategies import CASES
 from support import faults, refusal, resolve, sent
@@ -406,7 +406,7 @@ def test_the_quick_path_gives_what_the_general_one_does(case):
         # Renaming switches the quick path off. The first pass teaches it the words.
         for rename in (lambda path: path, None):
             listings.append(Listing())
-            Report(listings[-1], shape, document, rename=rename).add(failure.errors())
+            list_errors(listings[-1], failure.errors(), shape, document, rename=rename)
         assert listings[0].details() == listings[1].details()
 
 
@@ -499,8 +499,8 @@ def test_parsed_json_reaches_a_validator_as_json():
 
 
 def test_an_error_that_has_been_met_before_takes_the_quick_path(monkeypatch):
-    taken, take = [], Report._take
-    monkeypatch.setattr(Report, "_take", lambda *given: taken.append(1) or take(*given))
+    taken, take = [], _Report.take
+    monkeypatch.setattr(_Report, "take", lambda *given: taken.append(1) or take(*given))
     assert len(faults(list[model(int)], [{"a": "x"}, {}] * 50)) == 100
     assert len(taken) == 2
 

@@ -10,7 +10,7 @@ from skill_errors._core.headers import pairs
 from skill_errors._core.introspection import frames_of, is_a
 from skill_errors._core.listing import Listing
 from skill_errors._core.log import warn_of_changed_internals
-from skill_errors._validation.pydantic.report import Report
+from skill_errors._validation.pydantic.report import list_errors
 from skill_errors._validation.pydantic.schema import shape_of
 from skill_errors._validation.refusals import invalid, json_fault, parser_error, unreadable
 
@@ -63,7 +63,7 @@ def _from_apiflask(exc: Any) -> SkillError:
     variables = _variables(exc, "validate_input")
     shape = shape_of(variables["self"].model_class.__pydantic_core_schema__)
     listing, location = Listing(), LOCATIONS.get(variables["location"])
-    Report(listing, shape, variables["data"], location).add(failure.errors(include_url=False))
+    list_errors(listing, failure.errors(include_url=False), shape, variables["data"], location)
     return invalid(listing)
 
 

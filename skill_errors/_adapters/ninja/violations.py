@@ -13,7 +13,7 @@ from skill_errors._validation import refusals
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING
 from skill_errors._validation.pydantic.errors import listed_by_hand
-from skill_errors._validation.pydantic.report import Report
+from skill_errors._validation.pydantic.report import list_errors
 from skill_errors._validation.pydantic.schema import shape_of
 from skill_errors._validation.pydantic.shape import Shape
 
@@ -56,7 +56,7 @@ def _add(listing: Listing, model: Any, listed: list[Any], api: NinjaAPI, request
         if data is None:
             refusals.add_unreadable(listing)
         else:
-            Report(listing, shape.members[argument][0].shape, data[argument]).add(listed, 1)
+            list_errors(listing, listed, shape.members[argument][0].shape, data[argument], skip=1)
         return
     names = {path: name for name, path in getattr(model, "__ninja_flatten_map__", {}).items()}
 
@@ -66,7 +66,7 @@ def _add(listing: Listing, model: Any, listed: list[Any], api: NinjaAPI, request
 
     location = source if source in refusals.PARAMETER_LOCATIONS else None
     document = model._map_data_paths(data or {})
-    Report(listing, shape, document, location, rename=as_sent if names else None).add(listed)
+    list_errors(listing, listed, shape, document, location, rename=as_sent if names else None)
 
 
 def _shape(model: Any) -> Shape:

@@ -11,7 +11,7 @@ from skill_errors._validation.refusals import PARAMETER_LOCATIONS, invalid
 
 from .error_types import MISSING, Error
 from .place import guess_path
-from .report import Report
+from .report import list_errors
 from .shape import Shape
 
 _LABEL = re.compile(r"int|str|bool|float|constrained-\w+|[\w-]*\[.+\]")  # of a union's branch
@@ -22,7 +22,7 @@ def from_pydantic(
 ) -> SkillValidationError:
     """Return the error for what pydantic found in `document`."""
     listing = Listing()
-    Report(listing, shape, document).add(errors)
+    list_errors(listing, errors, shape, document)
     return invalid(listing, message)
 
 
@@ -39,10 +39,10 @@ def listed_by_hand(errors: Iterable[Any], body: Any = None) -> SkillValidationEr
         location = loc[0] if loc and loc[0] in PARAMETER_LOCATIONS else None
         error["loc"] = loc[1:] if location or loc[:1] == ("body",) else loc
         if body is None or location:
-            Report(listing, Shape(), _rebuilt(error), location).add([error])
+            list_errors(listing, [error], Shape(), _rebuilt(error), location)
         else:
             in_body.append(error)
-    Report(listing, Shape(), body).add(in_body)
+    list_errors(listing, in_body, Shape(), body)
     return invalid(listing)
 
 
@@ -55,7 +55,7 @@ def without_values(errors: Sequence[Error], document: Any) -> SkillValidationErr
         keys = (step for step in given["loc"] if not _LABEL.fullmatch(str(step)))
         path = guess_path(document, tuple(given["loc"]), given)
         error = {**given, "loc": tuple(keys) if path is None else path}
-        Report(listing, Shape(), _rebuilt(error), secret=True).add([error])
+        list_errors(listing, [error], Shape(), _rebuilt(error), secret=True)
     return invalid(listing)
 
 

@@ -1,7 +1,7 @@
 """Listing the violations for pydantic's errors in one document."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,54 +25,66 @@ _ECHO = "default_factory_not_called"  # this error only follows from another
 _MAX_REMEMBERED = 64  # messages, for each place in a schema
 
 
-@dataclass
-class Report:
-    """Lists the violations of one document: a body, or the parameters of one location.
+def list_errors(
+    listing: Listing,
+    errors: Sequence[Error],
+    shape: Shape,
+    document: Any,
+    location: str | None = None,
+    *,
+    secret: bool = False,
+    skip: int = 0,
+    rename: Callable[[Path], Path] | None = None,
+) -> None:
+    """List the violations of one document: a body, or the parameters of one location.
 
     Args:
         listing: Where the violations go.
+        errors: All that pydantic found in the document.
         shape: The schema.
         document: What the caller sent.
         location: "query", "path", "header" or "cookie" for parameters.
         secret: Whether to show no value at all, as when the schema is not known.
+        skip: How many steps the framework put at the start of each `loc`.
         rename: Returns the path that the caller knows, if the framework rearranged the document.
     """
+    listing.include(document, secrets_in(shape, document))
+    if secret:
+        listing.hide(document)
+    if location in SECRET_LOCATIONS:
+        # Only the headers that the route reads: a Content-Length of 2 would garble messages.
+        listing.include(secrets=[value_at(document, (name,)) for name in shape.names])
+        secret = True
+    report = _Report(listing, shape, document, location, rename, skip, secret=secret)
+    is_usual = not (location or rename or secret or shape.is_secret)
+    for error in report.list_the_usual(errors) if is_usual else errors:
+        report.take(error)
+    report.list_waiting()
+
+
+@dataclass
+class _Report:
+    """The state of one call of `list_errors`."""
 
     listing: Listing
     shape: Shape
     document: Any
-    location: str | None = None
-    secret: bool = False
-    rename: Callable[[Path], Path] | None = None
+    location: str | None
+    rename: Callable[[Path], Path] | None
+    skip: int
+    _: KW_ONLY
+    secret: bool
+    waiting: list[Error] = field(default_factory=list)  # they may merge with those that follow
 
-    def add(self, errors: Sequence[Error], skip: int = 0) -> None:
-        """List `errors`, leaving out the first `skip` steps of each `loc`. Call it only once."""
-        listing, shape, document = self.listing, self.shape, self.document
-        self._errors, self._skip = errors, skip
-        self._waiting: list[Error] = []  # errors that may merge with those that follow
-        self._places: dict[int, Place] = {}  # by the `id` of each waiting error
-        listing.include(document, secrets_in(shape, document))
-        if self.secret:
-            listing.hide(document)
-        if self.location in SECRET_LOCATIONS:
-            # Only the headers that the route reads: a Content-Length of 2 would garble messages.
-            listing.include(secrets=[value_at(document, (name,)) for name in shape.names])
-            self.secret = True
-        is_usual = not (self.location or self.rename or self.secret or self.shape.is_secret)
-        for error in self._list_the_usual() if is_usual else errors:
-            self._take(error)
-        if self._waiting:
-            self._list_waiting()
-
-    def _list_the_usual(self) -> Iterator[Error]:
-        """List the usual errors, several times as fast as `_take` would, and yield the others.
+    def list_the_usual(self, errors: Sequence[Error]) -> Iterator[Error]:
+        """List the usual errors, several times as fast as `take` would, and yield the others.
 
         A usual error lies down ordinary fields and items, and its texts have been made before.
         pydantic has no way to list errors by the keys of the document, so we walk each `loc`.
         """
-        root, document, waiting = self.shape, self.document, self._waiting
-        add, skip = self.listing.add_known_public, self._skip
-        for error in self._errors:
+        root, document, waiting = self.shape, self.document, self.waiting
+        add, skip = self.listing.add_known_public, self.skip
+        for error in errors:
             shape, value, pointer = root, document, ""
             try:
                 for step in error["loc"][skip:]:
@@ -89,35 +101,30 @@ class Report:
                 yield error
                 continue
             if waiting:
-                self._list_waiting()
+                self.list_waiting()
             add(pointer, expected, None if value is ABSENT else value, message)
 
-    def _take(self, error: Error) -> None:
+    def take(self, error: Error) -> None:
+        """List an error, or keep it until those that it may merge with have come."""
         if error["type"] == _ECHO:
             return
-        if self._waiting or (place := self._follow(error)).may_merge:
-            self._waiting.append(error)
+        if self.waiting or (place := self._finder.place_of(error)).may_merge:
+            self.waiting.append(error)
         else:
             self._list([(place, error)])
 
-    def _follow(self, error: Error) -> Place:
-        if (place := self._places.get(id(error))) is None:
-            place = Place(self.shape, self.document, secret=self.secret)
-            place.follow(tuple(error["loc"][self._skip :]), error)
-            if error["type"] in TAG_ERRORS and place.shape.branches:
-                place.enter_tag()
-            if place.may_merge:
-                self._places[id(error)] = place
-        return place
-
-    def _list_waiting(self) -> None:
-        for fault in FaultFinder(self._follow).faults(self._waiting):
+    def list_waiting(self) -> None:
+        """List the errors that were kept."""
+        for fault in self._finder.faults(self.waiting) if self.waiting else ():
             if fault.alternatives:
                 self._list_alternatives(fault)
             else:
                 self._list(fault.causes, unknown=fault.is_unknown)
-        self._waiting.clear()
-        self._places.clear()
+        self.waiting.clear()
+
+    @cached_property
+    def _finder(self) -> FaultFinder:
+        return FaultFinder(self.shape, self.document, self.skip, secret=self.secret)
 
     def _list_alternatives(self, fault: Fault[Found]) -> None:
         expected, message = texts_for_alternatives(fault, lambda f: f.causes[0][0].shape.expected)

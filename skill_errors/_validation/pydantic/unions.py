@@ -4,9 +4,10 @@ The errors of a recursive union double at each level. So a branch is judged by i
 that is enough, and only the errors of the likely branches are followed into the document.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 from skill_errors._validation.faults import Fault, merged
 from skill_errors._validation.paths import CONTAINERS, Path
@@ -50,23 +51,32 @@ class _Branch:
 
 
 class FaultFinder:
-    """Finds the faults in one document.
+    """Finds the faults in one document. The first `skip` steps of a `loc` are not in it."""
 
-    Args:
-        follow: Returns the place of an error.
-    """
-
-    def __init__(self, follow: Callable[[Error], Place]) -> None:
-        self._follow = follow
+    def __init__(self, shape: Shape, document: Any, skip: int, *, secret: bool) -> None:
+        self._start = partial(Place, shape, document, secret=secret)
+        self._skip = skip
         self._chooser = Chooser()
+        self._places: dict[int, Place] = {}  # by the `id` of an error
         self._chosen: dict[tuple[Shape, Path], _Faults] = {}
+
+    def place_of(self, error: Error) -> Place:
+        """Return the place in the document that an error is about."""
+        if (place := self._places.get(id(error))) is None:
+            place = self._start()
+            place.follow(tuple(error["loc"][self._skip :]), error)
+            if error["type"] in TAG_ERRORS and place.shape.branches:
+                place.enter_tag()
+            if place.may_merge:  # it is asked for again at each union that it lies in
+                self._places[id(error)] = place
+        return place
 
     def faults(self, errors: Sequence[Error], depth: int = 0) -> _Faults:
         """Return the faults for errors. Unions in the first `depth` steps of `loc` are settled."""
         found: list[_Faults] = []
         start = 0
         while start < len(errors):
-            place = self._follow(errors[start])
+            place = self.place_of(errors[start])
             unions = (
                 u for u in place.unions if u.depth >= depth and isinstance(u.value, CONTAINERS)
             )
