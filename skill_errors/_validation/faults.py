@@ -25,7 +25,9 @@ class Fault(NamedTuple, Generic[Cause]):
     @property
     def place(self) -> tuple[Any, ...]:
         """What is equal in two faults that ask for a change to the same thing."""
-        return self.path, self.is_key, *map(_names, self.alternatives)
+        if self.alternatives:
+            return self.path, *map(_names, self.alternatives)
+        return self.path, self.is_key
 
     @property
     def is_lack(self) -> bool:
@@ -53,6 +55,8 @@ def merged(branches: Sequence[list[Fault[Cause]]]) -> list[Fault[Cause]]:
 
 
 def _joined(faults: list[Fault[Cause]]) -> Fault[Cause]:
+    if len(faults) == 1:
+        return faults[0]
     # Branches that lead to one recursive schema share its causes, which would double at each level.
     causes = {id(cause): cause for fault in faults for cause in fault.causes}
     is_unknown = any(fault.is_unknown for fault in faults)

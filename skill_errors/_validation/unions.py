@@ -135,15 +135,19 @@ def with_unknown_marked(
     """
     if len(branches) == 1 or not isinstance(value, OBJECTS):
         return faults
-    if not any(branch.known_steps for branch in branches):
-        return faults
+    marked = []
+    for fault in faults:
+        is_member = len(fault.path) == len(path) + 1 and not fault.is_key
+        if is_member and _is_unnamed(fault.path[-1], branches):
+            fault = fault._replace(is_unknown=True)
+        marked.append(fault)
+    return marked
 
-    def is_unknown(fault: Fault[Cause]) -> bool:
-        if len(fault.path) != len(path) + 1 or fault.is_key:
-            return False
-        return not any(fault.path[-1] in branch.known_steps for branch in branches)
 
-    return [fault._replace(is_unknown=True) if is_unknown(fault) else fault for fault in faults]
+def _is_unnamed(name: Any, branches: Sequence[Outline]) -> bool:
+    """Return whether some branch names members, and none names this one."""
+    names = [branch.known_steps for branch in branches]
+    return not any(name in each for each in names) and any(names)
 
 
 def _contents(value: Any) -> Iterable[tuple[Any, Any]]:

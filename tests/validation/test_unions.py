@@ -119,6 +119,13 @@ def test_a_union_inside_a_string_of_json():
     assert violation.message == "At /url in this JSON: Required field is missing"
 
 
+def test_no_error_is_lost_when_a_validator_picks_the_branch():
+    picking = Annotated[System | Text, BeforeValidator(Tool.model_validate)]
+    (violation,) = refusal(picking, {"role": "x", "content": 1, "call_id": "a"}).violations
+    assert "Invalid enum value" in violation.message
+    assert "valid string" in violation.message
+
+
 def test_a_union_as_deep_as_pydantic_reads():
     hint = create_model("Link", next="Link | int")
     assert faults(hint, chain(95, "null")) == [("/next" * 95, "object or integer", None)]

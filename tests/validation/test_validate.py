@@ -493,6 +493,16 @@ def test_messages(hint, document, message):
     assert [v.message for v in refusal(hint, document).violations] == [message]
 
 
+@pytest.mark.parametrize("sent", ["hunter2", {"a": "hunter2"}, ["a", "b", "hunter2"]])
+def test_a_validator_cannot_quote_what_has_no_place_in_a_tuple_of_secrets(sent):
+    def careless(value):
+        raise ValueError(f"Cannot read {value}")
+
+    pair = tuple[pydantic.SecretStr, pydantic.SecretStr]
+    hint = model(Annotated[pair, pydantic.BeforeValidator(careless)])
+    assert "hunter2" not in str(refusal(hint, {"a": sent}).details)
+
+
 def test_parsed_json_reaches_a_validator_as_json():
     hint = Annotated[Any, pydantic.AfterValidator(lambda _, info: info.mode)]
     assert validate(list[hint], [1]) == ["json"]

@@ -179,5 +179,4 @@ def _takes(shape: Shape, loc: Path) -> bool:
 
 def branch_of(union: Shape, loc: Path) -> Shape:
     """Return the branch whose label starts `loc`. In a recursive schema, that may be shortened."""
-    named = [s for name, s in union.branches if loc[0] in (name, getattr(name, "value", name))]
-    return _taking(named or union.alternatives, loc[1:])
+    return _taking(union.labelled.get(loc[0]) or union.alternatives, loc[1:])

@@ -82,6 +82,15 @@ class Shape(Outline):
                 steps.setdefault(path[0], set()).add(step)
         return steps
 
+    @cached_property
+    def labelled(self) -> dict[Any, list["Shape"]]:
+        """The branches by their label in `loc`. Two classes may have the same name."""
+        branches: dict[Any, list[Shape]] = {}
+        for label, branch in self.branches:
+            for key in {label, getattr(label, "value", label)}:  # an enum's member may be a tag
+                branches.setdefault(key, []).append(branch)
+        return branches
+
     # As an outline.
 
     @cached_property

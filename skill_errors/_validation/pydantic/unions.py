@@ -77,10 +77,7 @@ class FaultFinder:
         start = 0
         while start < len(errors):
             place = self.place_of(errors[start])
-            unions = (
-                u for u in place.unions if u.depth >= depth and isinstance(u.value, CONTAINERS)
-            )
-            if union := next(unions, None):
+            if union := _next_union(place, depth):
                 end = _end_of_union(errors, start, union.depth)
                 found.append(self._of_union(union, errors[start:end]))
             else:
@@ -96,7 +93,9 @@ class FaultFinder:
             return self._chosen[key]
         branches: dict[Shape, _Branch] = {}
         for shape, branch in _branches(union.shape, errors, union.depth):
-            branches.setdefault(shape, branch)
+            if (same := branches.setdefault(shape, branch)) is not branch:
+                # A validator's own errors have labels that the union lacks, and none may be lost.
+                same.errors = same.errors + (branch.errors if branch.depth == same.depth else [])
         fitting = tuple(shape for shape, branch in branches.items() if not branch.is_wrong_type())
         if not fitting:
             return merged([self.faults(each.errors, each.depth) for each in branches.values()])
@@ -113,6 +112,14 @@ class FaultFinder:
         else:
             self._chosen[key] = merged(list(faults.values()))
         return self._chosen[key]
+
+
+def _next_union(place: Place, depth: int) -> Union | None:
+    """Return the first union beyond `depth` that leaves a choice. A scalar's errors just merge."""
+    for union in place.unions:
+        if union.depth >= depth and not union.shape.tag and isinstance(union.value, CONTAINERS):
+            return union
+    return None
 
 
 def _fault(place: Place, error: Error) -> Fault[Found]:
