@@ -165,7 +165,10 @@ class _Report:
         allowed = [shape.allowed for shape, _ in parents if shape.allowed]
         if not allowed or not isinstance(sent := parents[0][1], OBJECTS):
             return texts
-        asking = self._speller.message(places[0].path[-1], sent, *allowed)
+        name = places[0].path[-1]
+        if any(name in each.names for each in allowed):
+            return texts  # a validator refused a real field
+        asking = self._speller.message(name, sent, *allowed)
         return [(each, asking if each == NO_SUCH_FIELD else message) for each, message in texts]
 
     @cached_property
