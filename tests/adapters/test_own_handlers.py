@@ -311,6 +311,18 @@ def test_an_apis_own_mapping_covers_djangos_exceptions():
     assert code(site.post()) == "CONFLICT"
 
 
+@pytest.mark.parametrize(
+    ("exc", "expected"),
+    [(KeyError(), "INTERNAL_ERROR"), (PermissionDeniedError(), "PERMISSION_DENIED")],
+)
+def test_an_api_may_have_no_handlers_at_all(exc, expected):
+    api, reported = ninja_api(), []
+    api.post("/run")(lambda request: raises(exc)())
+    skill_errors.ninja.install(api, on_error=lambda error, exc, request: reported.append(exc))
+    api._exception_handlers = {}
+    assert (code(django_site([path("", api.urls)]).post()), reported) == (expected, [exc])
+
+
 def test_an_extensions_http_error_may_be_mapped():
     class DetailedError(ninja.errors.HttpError):  # it has no `message`, as in django-ninja-extra
         def __init__(self):

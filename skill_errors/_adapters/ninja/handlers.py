@@ -27,9 +27,9 @@ def handle(api: NinjaAPI, responder: Responder, request: HttpRequest, exc: Any) 
     contexts = vars(exc).pop(CONTEXTS, None)
     failure = exc if contexts is None else RequestError(lambda _: exc, contexts)
     handlers: dict[type[Exception], Handler] = api._exception_handlers
-    handled = next(filter(handlers.__contains__, type(exc).__mro__))
-    handler = handlers[handled]
-    if is_stock(handler):
+    handled = next(filter(handlers.__contains__, type(exc).__mro__), Exception)
+    handler = handlers.get(handled)
+    if handler is None or is_stock(handler):
         # Django must log its own exceptions, which Ninja would call crashes under DEBUG.
         is_unknown = handled is Exception and not isinstance(exc, responder.known_exceptions)
         if is_unknown and responses.meaning(exc) and responder.covers(request):
@@ -51,8 +51,10 @@ def is_stock(handler: object) -> bool:
 
 
 def _by_ninja(
-    responder: Responder, stock: Handler, request: HttpRequest, exc: Exception
+    responder: Responder, stock: Handler | None, request: HttpRequest, exc: Exception
 ) -> HttpResponse:
+    if stock is None:  # the application has removed it
+        raise exc
     response = stock(request, exc)
     if response.status_code >= 400 and responder.covers(request):  # the page of its debugger
         responses.roll_back()
