@@ -18,7 +18,7 @@ def to_envelope(exc: BaseException, **options: Unpack[Options]) -> dict[str, Any
 
     It is for workers, background tasks and streams of JSON lines. A crash is hidden, and logged
     with its traceback. Another service's error is not relayed. The work has begun by now, so
-    only a hint of the error's own, or `idempotent=True`, invites a retry.
+    the caller is told to retry only if the error has a `retry=`, or you pass `idempotent=True`.
 
     Args:
         exc: What was raised.

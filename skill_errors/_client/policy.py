@@ -34,7 +34,7 @@ _GAVE_UP = "_skill_errors_gave_up"  # marks an error that a policy has raised
 class RetryPolicy:
     """When and how often a consumer repeats a failed call.
 
-    A call that may have run is repeated only if the provider invites that, or with `idempotent`.
+    A call that may have run is repeated only if the provider allows that, or with `idempotent`.
 
     Args:
         initial_delay_ms: The first wait, where the provider suggests none. Each wait doubles.

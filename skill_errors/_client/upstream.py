@@ -18,17 +18,19 @@ from .exceptions import classify
 
 
 class upstream:  # noqa: N801 - named as contextlib names its managers
-    """A `with` block that turns another service's failure into our own 502 or 504.
+    """A `with` block that turns another service's failure into your own 502 or 504.
 
-    Any SDK's exception with a status of 408, 429 or 5xx is such a failure, but a web framework's
-    is not. It is logged under an `error_id`, and nothing of the service's URL or text is sent.
-    The service's other refusals, such as a 401, are our own bug, and so a crash. A `SkillError`
-    that you raise in the block counts as the service's failure if its status is 408, 429 or 5xx.
-    Any other is sent as it is.
+    A failure is a timeout, a failed connection, or a status of 408, 429 or 5xx, from any HTTP
+    client or SDK. It is logged with its traceback under an `error_id`, and nothing of the
+    service's URL or text is sent. If the service refuses your request, as with a 401, the
+    exception passes through and your caller gets a 500.
+
+    A `SkillError` that you raise in the block counts as the service's failure if its status is
+    408, 429 or 5xx. Any other is sent as it is, and so is your framework's HTTP exception.
 
     Args:
         retry: `Retry(max_attempts=0)` forbids a retry of whatever leaves this block, or leaves a
-            `deadline` around it later. No other hint is taken: only the view can invite a retry.
+            `deadline` around it later. It takes no other hint, as only a view can allow a retry.
 
     Raises:
         ExecutionTimeoutError: The service timed out.
@@ -42,7 +44,7 @@ class upstream:  # noqa: N801 - named as contextlib names its managers
         if retry is not None and check_hint(retry).max_attempts != 0:
             raise ValueError(
                 "upstream takes only retry=Retry(max_attempts=0). "
-                "To invite a retry, put @deadline(ms=..., retry=...) on the view."
+                "To allow a retry, put @deadline(ms=..., retry=...) on the view."
             )
         self._bans = retry is not None
 

@@ -83,14 +83,17 @@ def deadline(
 
     Args:
         ms: The limit, in milliseconds.
-        idempotent: Declares the view safe to repeat, so that its timeout and its upstreams'
-            failures invite a retry. It counts only on the view that the router chose, and only if
-            any deadline further out is declared too. Decorators above it need `functools.wraps`.
-        retry: Declares the same, with a hint of your own. `Retry(max_attempts=0)` instead forbids
-            a retry of any failure of this function, and of the deadlines around it. Such a ban
-            works on a helper too. From a thread, it reaches outer deadlines only if the context
-            was copied, as `asyncio.to_thread` does. On the view, it also covers the view's stream,
-            and all but a 429 from its decorators, dependencies, hooks and middleware.
+        idempotent: Says that the view is safe to repeat. Its timeout, and the failure of a service
+            that it calls, then tell the caller to retry. This counts only on the view that the
+            router chose, and only if any deadline further out says the same. Decorators above
+            this one must use `functools.wraps`.
+        retry: Says the same, with a wait and a count of your own.
+
+            `Retry(max_attempts=0)` does the opposite: no failure of this function may be retried.
+            On a view, that also covers its stream, decorators, dependencies, hooks and middleware,
+            except for a 429 that comes before the view runs. On a helper, it also covers the later
+            failures of the deadlines around it. A thread sees those deadlines only if the context
+            was copied, as `asyncio.to_thread` does.
 
     Raises:
         TypeError, ValueError: An argument is wrong, or the function is a generator.

@@ -30,9 +30,8 @@ class SkillError(StorableError):
 
     Args:
         message: A sentence for the caller. It is sent as it is.
-        stored: Not for you to pass. Celery hands a stored error's attributes back through it.
         details: More for the caller. These too are sent as they are, so keep secrets out.
-        retry: A hint, which tells the consumer that repeating the call is safe, and how soon.
+        retry: A retry hint, which tells the caller that repeating the call is safe, and how soon.
         status: 408 for a timeout, or 502 for an unreachable endpoint, in place of the default.
         headers: Headers for the response. A Retry-After on a 408, 429 or 5xx is a hint too.
 
@@ -65,7 +64,7 @@ class SkillError(StorableError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,  # Celery hands a stored error's attributes back here
         details: Mapping[str, Any] | None = None,
         retry: Retry | None = None,
         status: int | None = None,
@@ -86,8 +85,8 @@ class SkillError(StorableError):
             self.headers = pairs(headers)
         if self.headers:
             follow_headers(self)
-        if stored:
-            self._restore(*stored)
+        if _stored:
+            self._restore(*_stored)
 
     def __str__(self) -> str:
         error_id = self.details.get("error_id")
@@ -158,11 +157,11 @@ class SkillValidationError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,
         violations: Iterable[Violation] | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, *stored, **options)
+        super().__init__(message, *_stored, **options)
         if violations is not None:
             self.details |= hand_made_details(violations)
 
@@ -192,14 +191,14 @@ class AuthRequiredError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,
         required_auth_type: str | None = None,
         authorization_url: str | None = None,
         scopes: Collection[str] | None = None,
         header: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, *stored, **options)
+        super().__init__(message, *_stored, **options)
         if required_auth_type is not None:
             self.details["required_auth_type"] = required_auth_type
         if authorization_url is not None:
@@ -225,12 +224,12 @@ class PermissionDeniedError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,
         required_scopes: Collection[str] | None = None,
         current_scopes: Collection[str] | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, *stored, **options)
+        super().__init__(message, *_stored, **options)
         if required_scopes is not None:
             self.details["required_scopes"] = _scopes(required_scopes)
         if current_scopes is not None:
@@ -251,13 +250,13 @@ class SkillNotFoundError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,
         skill_id: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
         if message is None and skill_id is not None and self.message is SkillNotFoundError.message:
             message = f"Skill '{skill_id}' was not found"
-        super().__init__(message, *stored, **options)
+        super().__init__(message, *_stored, **options)
         if skill_id is not None:
             self.details["skill_id"] = skill_id
 
@@ -265,8 +264,8 @@ class SkillNotFoundError(SkillError):
 class ExecutionTimeoutError(SkillError):
     """The skill ran past its time limit.
 
-    A plain `raise` of it in a request invites a retry, so raise it before the work. That default
-    hint is withheld in an `except` block, in a stream and in `to_envelope`.
+    Raising it tells the caller to retry, so raise it only before the work has begun. In an `except`
+    block, a stream or `to_envelope`, the caller is told to retry only if the call is idempotent.
 
     Args:
         timeout_ms: The limit.
@@ -281,14 +280,14 @@ class ExecutionTimeoutError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,
         timeout_ms: float | None = None,
         elapsed_ms: float | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
         if message is None and timeout_ms and self.message is ExecutionTimeoutError.message:
             message = f"{self.message} of {timeout_ms}ms"
-        super().__init__(message, *stored, **options)
+        super().__init__(message, *_stored, **options)
         if timeout_ms is not None:
             self.details["timeout_ms"] = timeout_ms
         if elapsed_ms is not None:
@@ -298,8 +297,8 @@ class ExecutionTimeoutError(SkillError):
 class EndpointUnreachableError(SkillError):
     """The skill's endpoint, or a service that it needs, cannot be reached.
 
-    A plain `raise` of it in a request invites a retry, so raise it before the work. That default
-    hint is withheld in an `except` block, in a stream and in `to_envelope`.
+    Raising it tells the caller to retry, so raise it only before the work has begun. In an `except`
+    block, a stream or `to_envelope`, the caller is told to retry only if the call is idempotent.
 
     Args:
         endpoint_url: What could not be reached. Its credentials and query are dropped.
@@ -314,12 +313,12 @@ class EndpointUnreachableError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,
         endpoint_url: str | None = None,
         reason: str | None = None,
         **options: Unpack[ErrorOptions],
     ) -> None:
-        super().__init__(message, *stored, **options)
+        super().__init__(message, *_stored, **options)
         if endpoint_url is not None:
             self.details["endpoint_url"] = public_url(str(endpoint_url))
         if reason is not None:
@@ -342,7 +341,7 @@ class VersionIncompatibleError(SkillError):
     def __init__(
         self,
         message: str | None = None,
-        *stored: Never,
+        *_stored: Never,
         descriptor_version: str | None = None,
         consumer_supported_range: str | None = None,
         upgrade_url: str | None = None,
@@ -356,7 +355,7 @@ class VersionIncompatibleError(SkillError):
                 message += f" with consumer version {consumer_supported_range}".replace(
                     ".x.x", ".x"
                 )
-        super().__init__(message, *stored, **options)
+        super().__init__(message, *_stored, **options)
         if descriptor_version is not None:
             self.details["descriptor_version"] = descriptor_version
         if consumer_supported_range is not None:
