@@ -118,19 +118,19 @@ class Guard:
             return False
         return isinstance(hidden, SkillError) or self.responder_of(scope).covers(scope)
 
-    def _render(
-        self, exc: Exception, scope: Scope, crash_too: bool, *, traceback: bool = False
-    ) -> Rendered | None:
-        if crash_too and is_failure(exc):
-            return self.responder_of(scope).answer(exc, scope, traceback=traceback)
-        return self.responder_of(scope).respond(exc, scope)
+    def _render(self, exc: Exception, scope: Scope, *, in_stream: bool = False) -> Rendered | None:
+        responder = self.responder_of(scope)
+        if rendered := responder.respond(exc, scope):
+            return rendered
+        if (in_stream or self.handles_crash(scope)) and is_failure(exc) and responder.covers(scope):
+            traceback = not in_stream and server_drops_crash(scope)
+            return responder.crash(exc, scope, traceback=traceback)
+        return None
 
     # Each of the next three returns True if the exception need not be raised again.
 
     async def _respond(self, exc: Exception, scope: Scope, send: Send) -> bool:
-        traceback = server_drops_crash(scope)
-        rendered = self._render(exc, scope, self.handles_crash(scope), traceback=traceback)
-        if rendered is None:
+        if (rendered := self._render(exc, scope)) is None:
             return False
         try:
             await send_rendered(rendered, scope, self.for_own_response(scope, send))
@@ -142,7 +142,7 @@ class Guard:
     async def _end_stream(self, exc: Exception, scope: Scope, send: Send, tail: bytes) -> bool:
         """Take the steps in `_core.streams`."""
         is_new = not streams.was_just_sent(exc, tail)
-        if is_new and (rendered := self._render(exc, scope, crash_too=True)):
+        if is_new and (rendered := self._render(exc, scope, in_stream=True)):
             ending = streams.Ending(rendered, [tail], scope)
             with ending.sending(exc), suppress(Exception):  # a lost client must not hide `exc`
                 await send({"type": "http.response.body", "body": ending.event, "more_body": True})
@@ -156,7 +156,7 @@ class Guard:
         """Deny a websocket with the response where that is possible, or else close it."""
         is_open = last is _NOTHING or last["type"] in ("websocket.accept", "websocket.send")
         can_deny = "websocket.http.response" in (scope.get("extensions") or ())
-        if is_open and (rendered := self._render(exc, scope, self.handles_crash(scope))):
+        if is_open and (rendered := self._render(exc, scope)):
             with suppress(Exception):  # a lost client must not hide `exc`
                 if last is _NOTHING and can_deny:
                     await send_rendered(rendered, scope, send)
@@ -201,7 +201,8 @@ def is_failure(exc: Exception) -> bool:
 def server_drops_crash(scope: Scope) -> bool:
     """Return whether the server prints nothing of a crash that is raised after a whole response."""
     # gunicorn's ASGI worker takes it for a lost client under HTTP/1. Nothing in its scope names it.
-    return "gunicorn.workers.gasgi" in sys.modules and scope.get("http_version") != "2"
+    is_http_1 = scope["type"] == "http" and scope.get("http_version") != "2"
+    return is_http_1 and "gunicorn.workers.gasgi" in sys.modules
 
 
 def is_last_resort(scope: Scope) -> bool:
