@@ -1,5 +1,8 @@
 """The code in the README and the docs runs, and does what the text says."""
 
+import django_setup  # noqa: F401 - must come first
+
+# isort: split
 import asyncio
 import doctest
 import json
@@ -16,7 +19,12 @@ import flask
 import httpx
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
+from django.http import HttpResponse, StreamingHttpResponse
+from django.test import Client, override_settings
+from django.urls import path
 from openapi_spec_validator import validate as validate_document
+from rest_framework.exceptions import Throttled
+from rest_framework.views import APIView
 from starlette import testclient
 
 import faulty
@@ -26,9 +34,10 @@ from celery_support import celery_worker
 from counting import Impatient
 from servers import free_port
 from servers import run as run_server
-from sites import Site
+from sites import Site, django_site
 from skill_errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
-from support import ENVELOPES, ROOT, SECRET, raises, refused
+from skill_errors.flask import SkillErrors
+from support import ALWAYS, ENVELOPES, NEVER, ROOT, SECRET, raises, refused, retried
 
 PAGES = [
     *(ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")),
@@ -51,7 +60,7 @@ def run(page):
     """Run a page's blocks in order. Give the names that they define."""
     names = {"__name__": __name__}
     for language, code in blocks(page):
-        if language == "python":
+        if language == "python" and page.name != "testing.md":  # that page runs under pytest
             exec(compile(code, page.name, "exec"), names)
         elif language == "pycon":
             test = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
@@ -81,9 +90,18 @@ def test_the_reference_has_every_public_name():
         assert [name for name in module.__all__ if f"`{name}" not in text] == []
 
 
-def test_the_readmes_response_is_what_is_sent():
-    names = run(PAGES[0])
-    response = Site(names["app"]).post("/skills/translate")
+def test_the_readmes_response_is_what_each_framework_sends():
+    examples = [code for language, code in blocks(PAGES[0]) if language == "python"]
+    on_fastapi, on_flask, settings, views = namespaces = [{"__name__": __name__} for _ in examples]
+    for code, names in zip(examples, namespaces, strict=True):
+        exec(code, names)
+    urls = [path("skills/translate", views["translate"])]
+    on_django = django_site(urls, middleware=settings["MIDDLEWARE"], **settings["SKILL_ERRORS"])
+    response, *others = [
+        site.post("/skills/translate")
+        for site in (Site(on_fastapi["app"]), Site(on_flask["app"]), on_django)
+    ]
+    assert [(other.status_code, other.text) for other in others] == [(403, response.text)] * 2
     headers = "".join(f"{name}: {value}\n" for name, value in response.headers.items())
     shown = (
         f"HTTP/1.1 {response.status_code} {response.reason_phrase}\n{headers}\n{response.text}\n"
@@ -221,6 +239,8 @@ LATER = {"retry": {"suggested_delay_ms": 90_000, "max_attempts": 3}}
         ((503, envelope("ENDPOINT_UNREACHABLE", **LATER)), "Wait 90 s"),
         ((429, "<html>", {"Retry-After": "120"}), "Wait 120 s"),
         ((504, envelope("EXECUTION_TIMEOUT", **WITHHELD)), MAY_HAVE_RUN),
+        ((404, "<html>"), "Nothing was found"),
+        ((405, "<html>"), "The skill did not run"),
         ((504, "<html>"), MAY_HAVE_RUN),
         ((500, envelope("INTERNAL_ERROR")), MAY_HAVE_RUN),
         ((402, envelope("CARD_DECLINED")), MAY_HAVE_RUN),
@@ -239,9 +259,9 @@ def test_a_model_is_told_the_next_step(reply, step):
         assert content["error"] == reply[1]["error"]
 
 
-def test_a_key_is_the_same_in_each_attempt_and_the_provider_invites_a_retry_for_it():
+def test_a_key_is_the_same_in_each_attempt_and_the_provider_allows_a_retry_for_it():
     consumer = run(ROOT / "docs" / "consumers.md")
-    app, keys = run(ROOT / "docs" / "retries.md")["app"], []
+    app, keys = run(ROOT / "docs" / "retries.md")["shop"], []
     consumer["policy"] = Impatient()
 
     @app.post("/order")
@@ -257,6 +277,104 @@ def test_a_key_is_the_same_in_each_attempt_and_the_provider_invites_a_retry_for_
         finally:
             server.shutdown()
     assert (result["is_error"], keys) == (False, [consumer["key"]] * 3)
+
+
+def test_an_existing_application_keeps_its_pages():
+    names = run(ROOT / "docs" / "existing-apps.md")
+    for url in ("/skills/order", "/order"):
+        names["shop"].add_url_rule(url, url, raises(names["OutOfStock"]))
+    site, shop = Site(names["app"]), Site(names["shop"])
+    assert site.get("/skills/x").json()["error"]["code"] == "SKILL_NOT_FOUND"
+    assert shop.get("/skills/order").json()["error"]["code"] == "OUT_OF_STOCK"
+    assert (site.get("/x").text, shop.get("/order").text) == (
+        "<h1>Not Found</h1>",
+        "<h1>Sold out</h1>",
+    )
+
+
+def old_handler(exc, context):
+    return HttpResponse("The old format", status=exc.status_code)
+
+
+def test_a_drf_site_calls_both_handlers():
+    names = run(ROOT / "docs" / "existing-apps.md")
+    names["OLD_HANDLER"] = f"{__name__}.old_handler"
+
+    class View(APIView):
+        def get_exception_handler(self):
+            return names["exception_handler"]
+
+        def get(self, request):
+            raise Throttled(wait=3)
+
+    urls = [path(url, View.as_view()) for url in ("skills/order", "order")]
+    site = django_site(urls, paths=["/skills"])
+    assert site.get("/skills/order").json()["error"]["code"] == "TOO_MANY_REQUESTS"
+    assert site.get("/order").text == "The old format"
+    mapped = names["from_ninja_extra"](Throttled(wait=3))  # its exceptions are modelled on DRF's
+    assert (mapped.status, mapped.retry.suggested_delay_ms) == (429, 3000)
+
+
+def without_id(document):
+    return json.loads(re.sub(r'"[0-9a-f]{32}"', '"…"', json.dumps(document)))
+
+
+def test_each_situation_gets_the_envelope_that_is_shown():
+    page = ROOT / "docs" / "retries.md"
+    names = run(page)
+    with faulty.server() as server:
+        names["SERVICE"], site = server.refused, Site(names["app"])
+        sent = [site.post(url) for url in ("/summarise", "/search", "/pay", "/convert")]
+        sent.append(site.post("/pay", headers={"X-Plan": "used-up"}))
+    shown = [json.loads(code) for language, code in blocks(page) if language == "json"]
+    assert [without_id(response.json()) for response in sent] == shown
+    assert [response.status_code for response in sent] == [502, 502, 502, 503, 429]
+    assert sent[-1].headers["Retry-After"] == "60"
+
+
+@pytest.mark.parametrize(
+    ("step", "answer"), [("quote", ALWAYS), ("charge", NEVER), ("email", NEVER)]
+)
+def test_a_view_that_is_safe_until_it_charges(step, answer):
+    names = run(ROOT / "docs" / "retries.md")
+    with faulty.server() as server:
+        names["SERVICE"] = f"{server.url}/reply"
+        for each in ("quote", "charge", "email"):
+            server.replies[f"/reply/{each}"] = [(503 if each == step else 200, "")]
+        assert retried(SkillError.from_dict(Site(names["app"]).post("/book").json())) == answer
+
+
+def test_the_page_on_testing_passes_under_pytest(tmp_path):
+    shop, *tests = [code for _, code in blocks(ROOT / "docs" / "testing.md")]
+    (tmp_path / "shop.py").write_text(shop)
+    (tmp_path / "test_shop.py").write_text("\n\n".join(tests))
+    command = [sys.executable, "-m", "pytest", "-q"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "6 passed" in ran.stdout, ran.stdout
+
+
+def test_the_way_to_read_a_failed_stream_on_flask_and_django():
+    def events():
+        yield "data: 1\n\n"
+        raise ExecutionTimeoutError
+
+    names = {"pytest": pytest}
+    exec(next(c for _, c in blocks(ROOT / "docs" / "testing.md") if "def read_stream" in c), names)
+    app = flask.Flask(__name__)
+    app.get("/")(lambda: flask.Response(events(), mimetype="text/event-stream"))
+    SkillErrors(app)
+    site = django_site(
+        [path("", lambda _: StreamingHttpResponse(events(), content_type="text/event-stream"))]
+    )
+    with override_settings(**site.settings):
+        streams = (app.test_client().get("/").response, Client().get("/").streaming_content)
+        assert all("event: error" in names["read_stream"](stream) for stream in streams)
+
+
+def test_the_recipe_for_an_unknown_id():
+    status, error = served(lambda names: names["find_order"]("A-17"))
+    (violation,) = error["details"]["violations"]
+    assert (status, violation["field"], violation["actual"]) == (400, "/inputs/order_id", "A-17")
 
 
 def served(work):
