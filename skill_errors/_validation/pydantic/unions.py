@@ -58,7 +58,7 @@ class FaultFinder:
         self._skip = skip
         self._chooser = Chooser()
         self._places: dict[int, Place] = {}  # by the `id` of an error
-        self._chosen: dict[tuple[Shape, Path], _Faults] = {}
+        self._of_branches: dict[tuple[Shape, Path, int], _Faults] = {}
 
     def place_of(self, error: Error) -> Place:
         """Return the place in the document that an error is about."""
@@ -88,9 +88,6 @@ class FaultFinder:
 
     def _of_union(self, union: Union, errors: Sequence[Error]) -> _Faults:
         """Return the faults of the branch that the caller meant."""
-        key = union.shape, union.path
-        if key in self._chosen:
-            return self._chosen[key]
         branches: dict[Shape, _Branch] = {}
         for shape, branch in _branches(union.shape, errors, union.depth):
             if (same := branches.setdefault(shape, branch)) is not branch:
@@ -101,17 +98,21 @@ class FaultFinder:
             return merged([self.faults(each.errors, each.depth) for each in branches.values()])
         refuses = partial(_refuses_tag, branches)
         shortlist, tag = self._chooser.shortlist(fitting, union.value, refuses)
+        if tag is not None:
+            at_tag = (
+                (branches[each].at_tag(each, tag), branches[each].depth) for each in shortlist
+            )
+            return merged([self.faults(*each) for each in at_tag])
         faults = {}
         for shape in shortlist:
             branch = branches[shape]
-            own = branch.errors if tag is None else branch.at_tag(shape, tag)
-            faults[shape] = self.faults(own, branch.depth)
-        if tag is None:
-            closest = self._chooser.closest(faults, union.value)
-            self._chosen[key] = with_unknown_marked(closest, fitting, union.value, union.path)
-        else:
-            self._chosen[key] = merged(list(faults.values()))
-        return self._chosen[key]
+            # In a recursive union, many routes lead to one branch with the same errors.
+            key = shape, union.path, len(branch.errors)
+            if key not in self._of_branches:
+                self._of_branches[key] = self.faults(branch.errors, branch.depth)
+            faults[shape] = self._of_branches[key]
+        closest = self._chooser.closest(faults, union.value)
+        return with_unknown_marked(closest, fitting, union.value, union.path)
 
 
 def _next_union(place: Place, depth: int) -> Union | None:
