@@ -300,7 +300,10 @@ def check_pointers(hint, document):
             is_unknown = "no such field" in violation["expected"]
             # A member that is unknown to one alias is hidden in the violation of another too.
             is_repeat = violation["actual"] == "[redacted]" and "extra_forbidden" in str(errors)
-            assert is_repeat or violation["actual"] == (described(value) if is_unknown else shown)
+            allowed = [described(value) if is_unknown else shown]
+            if "'union'" in str(adapter.core_schema):  # perhaps no branch names the member
+                allowed.append(described(value))
+            assert is_repeat or violation["actual"] in allowed
         # Of a union, only the branches that the caller may have meant are reported.
         assert "'union'" in str(adapter.core_schema) or all(value in found for value in inputs)
 
@@ -501,6 +504,14 @@ def test_a_validator_cannot_quote_what_has_no_place_in_a_tuple_of_secrets(sent):
     pair = tuple[pydantic.SecretStr, pydantic.SecretStr]
     hint = model(Annotated[pair, pydantic.BeforeValidator(careless)])
     assert "hunter2" not in str(refusal(hint, {"a": sent}).details)
+
+
+def test_a_secret_is_found_in_an_object_that_a_validator_makes_a_list_of():
+    def careless(value):
+        raise ValueError(f"Cannot read {list(value.values())}")
+
+    hint = Annotated[list[model(pydantic.SecretStr)], pydantic.BeforeValidator(careless)]
+    assert "hunter2" not in str(refusal(hint, {"first": {"a": "hunter2"}}).details)
 
 
 def test_parsed_json_reaches_a_validator_as_json():

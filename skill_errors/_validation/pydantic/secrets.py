@@ -15,28 +15,31 @@ from .shape import Shape
 
 def secrets_in(shape: Shape, document: Any) -> Iterator[object]:
     """Yield the values that have a secret type or mark, or a secret name under another alias."""
-    work, seen = [(shape, document)], {}
+    work, seen = [(shape, document, False)], {}
     while work:
-        shape, value = work.pop()
-        if not shape.has_secrets or (shape, id(value)) in seen:
+        shape, value, may_be_reshaped = work.pop()
+        if not shape.has_secrets or (key := (shape, id(value), may_be_reshaped)) in seen:
             continue
-        seen[shape, id(value)] = value  # kept alive, so that its id is not used again
+        seen[key] = value  # kept alive, so that its id is not used again
+        may_be_reshaped |= shape.has_validator  # it may make a list of an object's values
         if shape.is_secret:
             yield value
         elif shape.collects_secrets:
             yield from _out_of_place(shape, value)
+        below = [(other, value) for other in shape.alternatives]
         if shape.inner and isinstance(value, str):
             with suppress(ValueError, TypeError):
-                work.append((shape.inner, inner := from_json(value)))
+                below.append((shape.inner, inner := from_json(value)))
                 yield from contents([inner]).secrets
-        work += [(other, value) for other in shape.alternatives]
         if shape.rest and isinstance(value, CONTAINERS):
-            children = value.values() if isinstance(value, OBJECTS) else value
-            work += [(shape.rest, child) for child in children]
+            items = value.values() if isinstance(value, OBJECTS) else value
+            if may_be_reshaped or isinstance(value, OBJECTS) != shape.is_array:
+                below += [(shape.rest, item) for item in items]
         for member in chain(*shape.members.values()):
             children = [value_at(value, path) for path in member.paths]
-            work += [(member.shape, child) for child in children]
+            below += [(member.shape, child) for child in children]
             yield from children if member.secret else ()
+        work += [(inner, child, may_be_reshaped) for inner, child in below]
 
 
 def _out_of_place(collection: Shape, value: Any) -> list[Any]:
