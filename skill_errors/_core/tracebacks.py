@@ -16,7 +16,6 @@ from .http_clients import requests_behind
 from .introspection import chain_of
 from .redaction.credentials import credentials_in_message
 from .redaction.names import is_secret_name
-from .redaction.words import is_ordinary
 from .urls import with_hosts_only
 
 _REDACTED = "[redacted]"
@@ -29,7 +28,20 @@ _HEADING = re.compile(r"\n(The above exception|During handling of) [a-z ,]+:\n\n
 _CLASS = re.compile(r"[ |]*(?:[\w<>]+\.)*(\w+)(?:: |\n)")
 _STRING = re.compile(r"""(?<=")[^"\n]{8,}(?=")|(?<=')[^'\n]{8,}(?=')""")
 _REQUEST_ID = re.compile(r"(?i:req(uest)?[ _-]?(id)?)\W{0,5}\Z")  # the text in front of one
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_CLASS_NAME = re.compile(r"_?([A-Z][a-z]{2,}){2,}")
+_WORD = re.compile(r"[a-z_]+")
+_MEMBER = re.compile(r"""(?<![\w-])(?P<name>[\w-]++)\\?["']?\s*+[:=]\s*+(?=\\?["'])""")
+# A key of any form, in a sentence such as "Invalid API key: x". An ordinary word is none.
+_CALLED_A_KEY = re.compile(
+    r"""
+    (?P<label>
+        (?<![a-z]) (?:key|token|secret|password|credential) (?:[ ]\w+(?=:))? [\s:=\\"'`]{1,6}+
+    )
+    (?! [a-z_]++ [.,:;)]* (?![^\s\\"'`]) | \[redacted] ) [^\s\\"'`]{7,} [^\s\\"'`.,:;)]
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def safe_traceback(exc: BaseException) -> str:
@@ -55,7 +67,8 @@ def _drop_carets(traceback: TracebackException | None) -> None:
 def _cleaned(part: str, keys: list[str], classes: set[str]) -> str:
     """Return a frame, or an exception's text, without secrets."""
     if frame := _FRAME.match(part):
-        return frame[0] + _without_keys(_cleaned_code(part[frame.end() :]), keys)
+        code = _cleaned_code(part[frame.end() :])
+        return frame[0] + _STRING.sub(lambda string: _without_keys(string[0], keys), code)
     if _HEADING.fullmatch(part):
         return part
     # A class's full name can look like a token.
@@ -73,6 +86,7 @@ def _cleaned_words(words: str, keys: list[str]) -> str:
     if len(words) > _MAX_WORDS:  # cut between words, as half of a key would not be recognised
         words = words[:_MAX_WORDS].rpartition(" ")[0] + " …"
     words = _without_credentials(_without_keys(with_hosts_only(words), keys))
+    words = _CALLED_A_KEY.sub(rf"\g<label>{_REDACTED}", words)
     # A service may repeat what our caller sent, which must not pass for a record of its own.
     words = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], words)
     return words.replace("\n", "\n    ")
@@ -87,12 +101,17 @@ def _without_keys(text: str, keys: list[str]) -> str:
 def _without_credentials(text: str) -> str:
     """Return `text` without what has the form of a credential, unless that is a request's id."""
     kept, position = [], 0
-    for start, end in sorted(credentials_in_message(text)):
+    for start, end in sorted(credentials_in_message(_MEMBER.sub(_blank_unless_secret, text))):
         is_request_id = text.startswith("req", start) or _REQUEST_ID.search(text, start - 20, start)
-        if end > position and not is_request_id:
+        if end > position and not (is_request_id or _CLASS_NAME.fullmatch(text, start, end)):
             kept += [text[position:start], _REDACTED] if start >= position else []
             position = end
     return "".join(kept) + text[position:]
+
+
+def _blank_unless_secret(member: re.Match[str]) -> str:
+    """Have the sentence in `"message": "..."` judged word by word, and not as one value."""
+    return member[0] if is_secret_name(member["name"]) else " " * len(member[0])
 
 
 def _keys_sent(exc: BaseException) -> Iterator[str]:
@@ -102,7 +121,7 @@ def _keys_sent(exc: BaseException) -> Iterator[str]:
         with suppress(Exception):  # an unknown SDK's request may have any form
             url = urlsplit(str(request.url))
             parts = re.split("[/&=]", f"{url.path}/{url.query}")
-            words += [url.password or "", *(part for part in parts if not is_ordinary(part))]
+            words += [url.password or "", *(part for part in parts if not _WORD.fullmatch(part))]
             for name, value in listed(request.headers):
                 words += value.split() if is_secret_name(name) else []
         yield from (key for w in words for key in (w, unquote(w)) if len(key) >= _SHORTEST_KEY)

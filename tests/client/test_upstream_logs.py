@@ -129,10 +129,21 @@ def test_a_key_in_the_line_of_code_is_removed(logged):
             "Sent Bearer Zx81hQw7 and password=word",
             "Sent Bearer [redacted] and password=[redacted]",
         ),
+        ("Invalid API key: 3f2b8c1e-9a4d-4e7b-b6c5-1d0e8f7a2c93.", "Invalid API key: [redacted]."),
+        ("Bad key provided: Winter2026!x", "Bad key provided: [redacted]"),
+        ("The token 'correct-horse-battery' is old", "The token '[redacted]' is old"),
+        (
+            f'{{"message": "No room for {TOKEN} here"}}',
+            '{"message": "No room for [redacted] here"}',
+        ),
+        ('{"password": "two words"}', '{"password": [redacted]}'),
         *(
             (ordinary, ordinary)
             for ordinary in (
                 "Rate limit reached for gpt-4o-mini on tokens/min: Limit 30000, Used 29950",
+                '{"message": "shard 3f2b8c1e-9a4d-4e7b-b6c5-1d0e8f7a2c93 is down"}',
+                "<_InactiveRpcError of RPC that terminated with:\tstatus",
+                "The token exchange failed, and the key rotation_job is late",
                 "Expected application/json and/or text/html over HTTP/1.1",
                 "HTTPConnectionPool(host='api.example.com', port=443): Read timed out.",
                 "Quote the request ID 7Zx81hQw7Lk20PzNv5TbR3mYc when you write",
