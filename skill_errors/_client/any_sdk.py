@@ -47,6 +47,9 @@ def classify_any(causes: Iterable[Exception]) -> SkillError | None:
         for held in filter(is_from_client, wrapped_by(exc)):
             if error := classify(held):
                 return error
+        if is_a(exc, "qdrant_client.ResourceExhaustedResponse"):  # it keeps only the wait of a 429
+            wait = str(_attribute(exc, "retry_after_s"))
+            return _received(429, "status 429", exc, [("Retry-After", wait)])
         if is_a(exc, "socket.gaierror"):
             return _received(502, "a name did not resolve", exc)
         # Some SDKs raise their own exception, with the reply's 200, while handling the parser's.

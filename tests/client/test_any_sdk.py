@@ -105,6 +105,12 @@ def test_the_status_of_an_event_may_be_in_code(server, code, is_outage):
     assert isinstance(raised_by(call), SkillError) is is_outage
 
 
+def test_qdrants_rate_limit_keeps_its_wait(server):
+    reply = (429, {"status": {"error": "Slow down"}}, {"Retry-After": "7"})
+    server.replies["/reply/collections/words/points/count"] = [reply]
+    assert raised_by(lambda: with_qdrant(f"{server.url}/reply")).retry == Retry(7000, 0)
+
+
 def test_a_databases_code_is_no_status():
     exc = failure(code=503)  # as pymongo has it, with no `response`
     assert raised_by(raises(exc)) is exc
