@@ -64,7 +64,7 @@ class StorableError(HintedError):
         """Take back the attributes from the dict at the end of `args`."""
         state = _state_in(stored[0]) if len(stored) == 1 else None
         # An application's constructor may be passing on what a caller sent.
-        if state is None or _has_own_constructor(type(self)):
+        if state is None or _has_own_constructor(type(self)) or state.get("status", 400) < 400:
             raise TypeError(f"{type(self).__name__} takes only its message by position")
         vars(self).update(state)
         self.headers = pairs(self.headers)

@@ -108,7 +108,12 @@ def test_a_constructor_gets_the_json_that_it_needs(state):
 
 def test_a_constructor_cannot_pass_the_json_on_as_state():
     with pytest.raises(TypeError, match="only its message"):
-        ForwardingError("Unknown filter", {"skill_error": FORGED})
+        ForwardingError("Unknown filter", {"skill_error": FORGED | {"status": 418}})
+
+
+def test_no_state_makes_an_error_a_success():
+    with pytest.raises(TypeError, match="only its message"):
+        FilterError("Unknown filter", {"skill_error": FORGED})
 
 
 def test_the_json_cannot_lift_a_constructors_own_refusal_of_retries():
