@@ -68,7 +68,7 @@ def respond_despite(
         return chosen
     response = respond(exc)
     if response is not None and raised is not exc:
-        logger.warning("The handler for %s failed", type(exc).__name__, exc_info=raised)
+        logger().warning("The handler for %s failed", type(exc).__name__, exc_info=raised)
     return response
 
 

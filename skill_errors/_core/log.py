@@ -7,15 +7,18 @@ from functools import cache
 
 from .tracebacks import safe_traceback
 
-logger = logging.getLogger("skill_errors")
-
 _FAILURE = "%s (error_id %s)"
+
+
+def logger() -> logging.Logger:
+    """Return our logger. It is made late, as `dictConfig` disables the loggers that exist."""
+    return logging.getLogger("skill_errors")
 
 
 def log_failure(what: str, exc: BaseException | None = None) -> str:
     """Log a failure under a new `error_id`, and return that id. `exc` adds its traceback."""
     error_id = os.urandom(16).hex()
-    logger.warning(_FAILURE, what, error_id, exc_info=exc, extra={"error_id": error_id})
+    logger().warning(_FAILURE, what, error_id, exc_info=exc, extra={"error_id": error_id})
     return error_id
 
 
@@ -25,14 +28,14 @@ def log_upstream_failure(what: str, exc: BaseException) -> str:
     From `exc_info`, a monitor would read the frames' variables, which hold the client's keys.
     """
     error_id = os.urandom(16).hex()
-    if logger.isEnabledFor(logging.WARNING):
-        path, line, function, _ = logger.findCaller()
+    if (log := logger()).isEnabledFor(logging.WARNING):
+        path, line, function, _ = log.findCaller()
         arguments, extra = (f"An upstream failed: {what}", error_id), {"error_id": error_id}
-        record = logger.makeRecord(
-            logger.name, logging.WARNING, path, line, _FAILURE, arguments, None, function, extra
+        record = log.makeRecord(
+            log.name, logging.WARNING, path, line, _FAILURE, arguments, None, function, extra
         )
         record.exc_text = safe_traceback(exc)
-        logger.handle(record)
+        log.handle(record)
     return error_id
 
 
@@ -45,4 +48,6 @@ def report_to_sentry(exc: BaseException) -> None:
 @cache
 def warn_of_changed_internals(library: str, consequence: str) -> None:
     """Log one warning that a private part of `library` is not what we expected."""
-    logger.warning("This version of %s is not as skill_errors expects, so %s", library, consequence)
+    logger().warning(
+        "This version of %s is not as skill_errors expects, so %s", library, consequence
+    )

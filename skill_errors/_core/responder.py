@@ -97,7 +97,7 @@ class Responder:
             return
         if names := set(map(handlers.name_of, broad_handlers)) - self._warned_of:
             self._warned_of |= names
-            logger.warning(
+            logger().warning(
                 "The application's own exception handlers answer some failures in place of the "
                 "error envelope: %s. Give skill_errors the `paths` option, such as "
                 'paths=["/skills"], to send the envelope there and keep their responses elsewhere.',
@@ -181,14 +181,14 @@ class Responder:
             try:
                 self._options.on_error(error, exc, request)
             except Exception:
-                logger.warning("The on_error function failed", exc_info=True)
+                logger().warning("The on_error function failed", exc_info=True)
         return rendered
 
     def _views(self, request: Any) -> list[object]:
         try:
             return list(self._views_of(request))
         except Exception:
-            logger.warning("Could not find the request's view", exc_info=True)
+            logger().warning("Could not find the request's view", exc_info=True)
             return []
 
     def _hint_of_option(self, request: Any) -> Retry | None:
@@ -197,7 +197,7 @@ class Responder:
         try:
             return Retry() if (option(request) if callable(option) else option) is True else None
         except Exception:
-            logger.warning("Could not tell whether the request is idempotent", exc_info=True)
+            logger().warning("Could not tell whether the request is idempotent", exc_info=True)
             return None
 
     def _errors_in(self, exc: Exception, request: Any) -> list[_Found] | None:
@@ -241,7 +241,7 @@ class Responder:
             if not isinstance(error, SkillError):
                 raise TypeError(f"it returned {type(error).__name__}, not a SkillError")
         except Exception:
-            logger.warning(
+            logger().warning(
                 "The function for %s in `exceptions` failed", cls.__name__, exc_info=True
             )
             return None

@@ -91,7 +91,7 @@ class Ending:
             yield
         except BaseException:  # the generator was closed, or the task was cancelled
             if self._is_crash:
-                logger.error("A stream crashed, and its client has left", exc_info=exc)
+                logger().error("A stream crashed, and its client has left", exc_info=exc)
                 report_to_sentry(exc)
             raise
 

@@ -1,5 +1,7 @@
 import asyncio
 import email.utils
+import subprocess
+import sys
 import time
 from types import MappingProxyType
 
@@ -240,3 +242,12 @@ def test_an_upstreams_408_is_our_timeout_whatever_its_code():
 def test_a_protocol_error_may_be_mapped_to_another():
     responder = Responder(exceptions={PermissionDeniedError: SkillNotFoundError})
     assert responder.respond(PermissionDeniedError()).status == 404
+
+
+def test_logging_that_is_configured_after_the_import_keeps_our_records():
+    program = (
+        "import logging.config, skill_errors; responder = skill_errors.Responder(); "
+        "logging.config.dictConfig({'version': 1}); responder.answer(KeyError())"
+    )
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "Unhandled KeyError (error_id" in ran.stderr
