@@ -1,9 +1,15 @@
 import json
 import logging
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# DRF and Ninja read the settings as they load. Some tox environments have no Django.
+if find_spec("django"):
+    import_module("django_setup")
 
 settings.register_profile(
     "seeded",

@@ -1,8 +1,5 @@
 """The code in the README and the docs runs, and does what the text says."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import asyncio
 import doctest
 import json
@@ -31,13 +28,13 @@ import faulty
 import skill_errors
 from asgi_support import drive
 from celery_support import celery_worker
+from common import ALWAYS, ENVELOPES, NEVER, ROOT, SECRET, raises, refused, retried
 from counting import Impatient
 from servers import free_port
 from servers import run as run_server
 from sites import Site, django_site
 from skill_errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from skill_errors.flask import SkillErrors
-from support import ALWAYS, ENVELOPES, NEVER, ROOT, SECRET, raises, refused, retried
 
 PAGES = [
     *(ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")),

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from support import ROOT
+from common import ROOT, SUPPORT
 
-SAMPLE = ROOT / "tests" / "user_code.py"
+SAMPLE = SUPPORT / "user_code.py"
 
 
 @pytest.mark.parametrize(

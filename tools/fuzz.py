@@ -9,6 +9,7 @@ import jsonschema
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from common import ENVELOPES, ROOT, SECRET, resolve, strict_loads
 from skill_errors import (
     SkillError,
     render,
@@ -19,7 +20,6 @@ from skill_errors import (
 )
 from skill_errors.client import parse_error, raise_for_failure
 from strategies import ANY_TEXT, ANYTHING, CASES, JSON, TYPES
-from support import ENVELOPES, ROOT, SECRET, resolve, strict_loads
 
 # A property takes its settings when it is defined.
 settings.register_profile(

@@ -23,6 +23,7 @@ import sites
 import skill_errors.fastapi
 import stream_apps
 from asgi_support import body_of, drive
+from common import SECRET, raises
 from skill_errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -31,7 +32,6 @@ from skill_errors import (
 )
 from skill_errors.client import parse_error
 from skill_errors.flask import SkillErrors
-from support import SECRET, raises
 
 events, whole_events = [], []
 

@@ -19,11 +19,11 @@ from asgi_support import (
     ok,
     socket_app,
 )
+from common import raises
 from sites import Site
 from skill_errors import AuthRequiredError
 from skill_errors.asgi import SkillErrorMiddleware
 from skill_errors.client import parse_error
-from support import raises
 
 FAILURES = pytest.mark.parametrize(
     ("exc", "expected"),

@@ -26,9 +26,9 @@ from asgi_support import (
     is_finished,
     make_fixture,  # noqa: F401
 )
+from common import SECRET, raises
 from skill_errors import PermissionDeniedError, render
 from skill_errors.asgi import SkillErrorMiddleware
-from support import SECRET, raises
 
 FIRST = b"data: 1\n\n"
 DENIED = b"event: error\ndata: %b\n\n" % render(PermissionDeniedError()).body

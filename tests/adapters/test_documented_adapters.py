@@ -17,9 +17,9 @@ from litestar.params import FromQuery, JSONBody
 from slowapi.middleware import SlowAPIASGIMiddleware, SlowAPIMiddleware
 from werkzeug.exceptions import TooManyRequests
 
+from common import ROOT, SECRET, raises
 from sites import Site
 from skill_errors import AuthRequiredError, SkillNotFoundError, render
-from support import ROOT, SECRET, raises
 
 # slowapi calls a function that Python 3.14 deprecates.
 pytestmark = pytest.mark.filterwarnings("ignore:.*iscoroutinefunction:DeprecationWarning")

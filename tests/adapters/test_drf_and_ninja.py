@@ -1,6 +1,3 @@
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import datetime
 import json
 import logging
@@ -27,11 +24,11 @@ from rest_framework.views import APIView
 
 import sites
 import skill_errors.ninja
+from common import SECRET, raises
 from sites import drf_site
 from skill_errors import PermissionDeniedError, SkillValidationError
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.openapi import error_responses
-from support import SECRET, raises
 
 
 def ninja_site(**keywords):

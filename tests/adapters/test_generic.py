@@ -15,8 +15,8 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 import sites
 from asgi_support import drive
+from common import raises
 from skill_errors import PermissionDeniedError, SkillError, asgi, wsgi
-from support import raises
 
 TEXT = [("Content-Type", "text/plain")]
 

@@ -1,8 +1,5 @@
 """How often a skill runs if it fails after a charge, on every adapter."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import json
 import socket
 from contextlib import suppress
@@ -32,6 +29,7 @@ import skill_errors.ninja
 import skill_errors.starlette
 import skill_errors.wsgi
 from asgi_support import body_of, drive
+from common import IF_IDEMPOTENT, SECRET, banning, raises, retried
 from counting import FORBIDDEN, INVITED, WITHHELD, Counted, Impatient
 from other_sdks import call_that_gets
 from own_errors import QuotaError
@@ -47,7 +45,6 @@ from skill_errors import (
 from skill_errors.client import raise_for_failure
 from skill_errors.django import error_response
 from skill_errors.flask import SkillErrors
-from support import IF_IDEMPOTENT, SECRET, banning, raises, retried
 
 every_site = pytest.mark.parametrize("site", SITES)
 SSE = "text/event-stream"

@@ -1,8 +1,5 @@
 """A stream of another framework that is mounted in Starlette gets one error event."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import a2wsgi
 import flask
 import pytest

@@ -1,8 +1,5 @@
 """What an application changes on its NinjaAPI still counts with our line."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse

@@ -13,6 +13,7 @@ from openapi_spec_validator import validate as validate_document
 from pydantic import BaseModel, Field, WithJsonSchema
 
 import skill_errors.fastapi
+from common import examples, sent
 from sites import Site
 from skill_errors import (
     AuthRequiredError,
@@ -26,7 +27,6 @@ from skill_errors import (
     http_error,
 )
 from skill_errors.openapi import error_responses
-from support import examples, sent
 
 
 class Plan(BaseModel):

@@ -1,8 +1,5 @@
 """The application's own handlers, in what is particular to each framework."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import json
 
 import apiflask
@@ -31,11 +28,11 @@ from werkzeug.exceptions import HTTPException as WerkzeugException
 import flask_sites
 import skill_errors.ninja
 import skill_errors.starlette
+from common import raises
 from shops import SHOPS, Shop
 from sites import Site, django_site, ninja_api
 from skill_errors import PermissionDeniedError, SkillError, http_error, to_envelope
 from skill_errors.flask import SkillErrors
-from support import raises
 
 PATHS = {"paths": ["/run"]}
 

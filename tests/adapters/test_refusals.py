@@ -7,9 +7,9 @@ import litestar
 import pytest
 import quart
 
+from common import raises
 from sites import Site
 from skill_errors import PermissionDeniedError, asgi, wsgi
-from support import raises
 
 
 @pytest.mark.parametrize(

@@ -24,10 +24,10 @@ from rest_framework.views import APIView
 
 import skill_errors.fastapi
 import skill_errors.ninja
+from common import SECRET, brief, faults, raises
 from skill_errors import SkillValidationError, validate
 from skill_errors._core.log import warn_of_changed_internals
 from strategies import CASES
-from support import SECRET, brief, faults, raises
 
 JSON = {"Content-Type": "application/json"}
 

@@ -12,8 +12,8 @@ from sites import drf_site
 # isort: split
 from rest_framework import serializers
 
+from common import faults
 from skill_errors.flask import SkillErrors
-from support import faults
 
 
 def test_what_is_redacted_in_one_violation_is_redacted_in_all():

@@ -25,11 +25,11 @@ import sites
 # isort: split
 from rest_framework import serializers
 
+from common import raises, refusal
 from skill_errors._validation.phrases import MESSAGES, PHRASES
 from skill_errors._validation.pydantic.error_types import CHOICES, MISSING, TAG_ERRORS
 from skill_errors.django import validation_error
 from skill_errors.flask import SkillErrors
-from support import raises, refusal
 
 TOKEN = "Zk3v9QpLm2Xr7TnB4wYc8HsD"
 ID = "cus_NffrFeUfNV2HibQx7"  # a choice that looks like a token

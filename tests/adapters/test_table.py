@@ -8,6 +8,7 @@ import pytest
 from django.http import Http404
 from pydantic import BaseModel
 
+from common import SECRET, examples, raises
 from sites import ABORTS, ROUTED, SITES, drf_exceptions
 from skill_errors import (
     AuthRequiredError,
@@ -20,7 +21,6 @@ from skill_errors import (
     validate,
 )
 from skill_errors.client import parse_error
-from support import SECRET, examples, raises
 
 
 class QuotaError(SkillError):

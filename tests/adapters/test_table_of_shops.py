@@ -1,8 +1,5 @@
 """Under `paths` the caller gets the envelope, and outside it the application is as it was."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import logging
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,6 +10,7 @@ from django.core import mail
 from django.core.signals import got_request_exception
 from django.db import connection
 
+from common import raises
 from shops import FORBIDDEN, SHOPS, DatabaseDownError, DeclinedError, OutOfStockError, Shop
 from skill_errors import (
     AuthRequiredError,
@@ -20,7 +18,6 @@ from skill_errors import (
     SkillNotFoundError,
     VersionIncompatibleError,
 )
-from support import raises
 
 MAPPED = {OutOfStockError: SkillNotFoundError, DatabaseDownError: EndpointUnreachableError}
 OPTIONS = {"paths": ["/skills"], "exceptions": MAPPED}

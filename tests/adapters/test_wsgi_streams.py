@@ -12,9 +12,9 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.test import create_environ
 from werkzeug.wsgi import ClosingIterator
 
+from common import SECRET
 from skill_errors import PermissionDeniedError, render, wsgi
 from skill_errors.flask import SkillErrors
-from support import SECRET
 
 SSE = {"Content-Type": "text/event-stream"}
 FIRST = b"data: 1\n\n"

@@ -1,8 +1,5 @@
 """Inside `upstream()`, an exception with an outage's status is that outage, whoever raised it."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import json
 import socket
 from functools import partial
@@ -25,10 +22,10 @@ import rest_framework.exceptions
 import werkzeug.exceptions
 
 import faulty
+from common import IF_IDEMPOTENT, NEVER, SECRET, raises, retried
 from other_sdks import SDKS, call_that_gets, with_azure, with_opensearch, with_qdrant
 from skill_errors import PermissionDeniedError, Retry, SkillError, to_envelope, upstream
 from skill_errors.client import RetryPolicy, raise_for_error
-from support import IF_IDEMPOTENT, NEVER, SECRET, raises, retried
 
 JSON = {"Content-Type": "application/json"}
 BODY = {"error": {"message": SECRET}, "message": SECRET, "ok": False}

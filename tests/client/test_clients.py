@@ -15,6 +15,7 @@ import pytest
 import requests
 
 import faulty
+from common import ENVELOPES, SECRET, raises
 from skill_errors import (
     AuthRequiredError,
     ExecutionTimeoutError,
@@ -28,7 +29,6 @@ from skill_errors import (
     validate_descriptor,
 )
 from skill_errors.client import RetryPolicy, raise_for_error
-from support import ENVELOPES, SECRET, raises
 
 TIMEOUT, UNREACHABLE = "EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE"
 MAY_HAVE_RUN = {

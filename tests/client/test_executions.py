@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from common import ALWAYS, IF_IDEMPOTENT, NEVER, SECRET, examples, retried
 from skill_errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -14,7 +15,6 @@ from skill_errors import (
     to_envelope,
 )
 from skill_errors.client import parse_error, raise_for_failure
-from support import ALWAYS, IF_IDEMPOTENT, NEVER, SECRET, examples, retried
 
 
 @pytest.mark.parametrize(("error", "envelope"), examples())

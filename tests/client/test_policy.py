@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from common import raises, retried
 from skill_errors import ExecutionTimeoutError, SkillError, check_deadline, deadline, http_error
 from skill_errors.client import RetryPolicy, parse_error, raise_for_error
 from strategies import JSON
-from support import raises, retried
 
 
 def received(status, code=None, retry_after=None, **hint):

@@ -21,6 +21,7 @@ from botocore.config import Config
 from botocore.retries import standard
 
 import faulty
+from common import IF_IDEMPOTENT, NEVER, SECRET, raises, retried
 from skill_errors import (
     EndpointUnreachableError,
     PermissionDeniedError,
@@ -30,7 +31,6 @@ from skill_errors import (
     upstream,
 )
 from skill_errors.client import RetryPolicy, raise_for_failure
-from support import IF_IDEMPOTENT, NEVER, SECRET, raises, retried
 
 TIMEOUT, UNREACHABLE, CRASH = "EXECUTION_TIMEOUT", "ENDPOINT_UNREACHABLE", "INTERNAL_ERROR"
 MESSAGES = [{"role": "user", "content": "hello"}]

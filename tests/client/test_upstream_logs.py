@@ -10,9 +10,9 @@ import pytest
 
 import faulty
 import other_sdks
+from common import SECRET, raises
 from skill_errors import EndpointUnreachableError, SkillError, to_envelope, upstream
 from skill_errors.client import raise_for_error
-from support import SECRET, raises
 
 JSON = {"Content-Type": "application/json"}
 TOKEN = "sk-" + "proj-Zx81hQw7Lk20PzNv5TbR3mYc"

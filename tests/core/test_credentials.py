@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BeforeValidator, create_model
 
+from common import ROOT, raises, refusal
 from skill_errors import Violation
 from skill_errors._core.redaction import credentials
-from support import ROOT, raises, refusal
 
 SAMPLES = {
     name: json.loads((ROOT / "tests" / "samples" / f"{name}.json").read_bytes())

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common import examples, sent
 from skill_errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -20,7 +21,6 @@ from skill_errors import (
     Violation,
 )
 from strategies import JSON
-from support import examples, sent
 
 
 class QuotaExceededError(SkillError):

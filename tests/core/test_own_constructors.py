@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from common import ALWAYS, IF_IDEMPOTENT, NEVER, banning, raises, retried
 from skill_errors import (
     EndpointUnreachableError,
     ExecutionTimeoutError,
@@ -15,7 +16,6 @@ from skill_errors import (
     to_envelope,
     upstream,
 )
-from support import ALWAYS, IF_IDEMPOTENT, NEVER, banning, raises, retried
 
 
 class FilterError(SkillError):

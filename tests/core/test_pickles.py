@@ -7,8 +7,8 @@ from importlib import import_module
 
 import pytest
 
+from common import IF_IDEMPOTENT, NEVER, ROOT, retried
 from skill_errors import Responder, SkillError, to_envelope, upstream
-from support import IF_IDEMPOTENT, NEVER, ROOT, retried
 
 STORED = {
     f"{n}: {name}": stored

@@ -21,8 +21,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError, PydanticKnownError
 
+from common import SECRET, faults, raises, refusal, sent
 from skill_errors import Violation, render
-from support import SECRET, faults, raises, refusal, sent
 
 SECRET_NAMES = """password Password1 userPassword PASSWORD_HASH passphrase client_secret secretKey
 credential credentials accessToken refresh-token csrftoken Authorization X-Api-Key apikey APIKey

@@ -12,6 +12,7 @@ import pydantic
 import pytest
 from hypothesis import given, settings
 
+from common import SECRET, sent, strict_loads
 from skill_errors import (
     AuthRequiredError,
     EndpointUnreachableError,
@@ -24,7 +25,6 @@ from skill_errors import (
     render,
 )
 from strategies import ANY_TEXT, ANYTHING, Box, Crate, Unknown
-from support import SECRET, sent, strict_loads
 
 
 class Account(pydantic.BaseModel):

@@ -7,6 +7,7 @@ from types import MappingProxyType
 
 import pytest
 
+from common import ENVELOPES, SECRET, raises, sent, strict_loads
 from skill_errors import (
     AuthRequiredError,
     ExecutionTimeoutError,
@@ -18,7 +19,6 @@ from skill_errors import (
     validate_descriptor,
 )
 from skill_errors.client import parse_error
-from support import ENVELOPES, SECRET, raises, sent, strict_loads
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import uuid
 import pytest
 from pydantic import SecretStr, ValidationError, create_model
 
+from common import ROOT, SECRET, faults, refusal, sent
 from skill_errors import SkillError, SkillValidationError, Violation, validate_descriptor
-from support import ROOT, SECRET, faults, refusal, sent
 
 VALUES = json.loads((ROOT / "tests" / "samples" / "values.json").read_bytes())
 

@@ -10,8 +10,8 @@ import pytest
 from openapi_spec_validator import validate as validate_document
 
 import demo
+from common import ENVELOPES
 from servers import INTEGRATIONS, serve
-from support import ENVELOPES
 
 pytest.importorskip("starlette.middleware.body_limit", reason="the providers set max_body_size")
 

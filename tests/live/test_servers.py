@@ -6,10 +6,10 @@ import httpx
 import pytest
 
 import faulty
+from common import SUPPORT
 from servers import serve
 from skill_errors import ExecutionTimeoutError, SkillError
 from skill_errors.client import RetryPolicy
-from support import ROOT
 
 PROVIDERS = [
     ("uvicorn", "starlette"),
@@ -30,7 +30,7 @@ PROVIDERS = [
 @pytest.fixture(scope="module", params=PROVIDERS, ids="-".join)
 def provider(request):
     server, name = request.param
-    with serve(server, f"live_apps:{name}", folder=ROOT / "tests") as running:
+    with serve(server, f"live_apps:{name}", folder=SUPPORT) as running:
         yield running
 
 

@@ -13,8 +13,8 @@ import openai
 import pytest
 
 import stream_apps
+from common import SECRET, SUPPORT
 from servers import serve
-from support import ROOT, SECRET
 
 ROWS = [
     *(
@@ -45,7 +45,7 @@ def start():
         @cache
         def start(server, protocol):
             app = f"stream_apps:{protocol}"
-            return stack.enter_context(serve(server, app, folder=ROOT / "tests"))
+            return stack.enter_context(serve(server, app, folder=SUPPORT))
 
         yield start
 

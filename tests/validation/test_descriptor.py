@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from common import ENVELOPES, brief, resolve
 from skill_errors import (
     SkillValidationError,
     VersionIncompatibleError,
@@ -9,7 +10,6 @@ from skill_errors import (
     check_version,
     validate_descriptor,
 )
-from support import ENVELOPES, brief, resolve
 
 
 def refusal(document):

@@ -10,10 +10,10 @@ import weakref
 
 import pytest
 
+from common import brief
 from inputs_support import INTEGER, PACKAGE, SAMPLE, descriptor, details, faults, nested
 from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
 from skill_errors._validation.json_schema import inputs as module
-from support import brief
 
 pytest.importorskip("jsonschema_rs")
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel, Field
 
+from common import resolve
 from inputs_support import INTEGER, PACKAGE, descriptor, details, faults, is_valid, nested
 from skill_errors import validate_inputs
-from support import resolve
 
 jsonschema_rs = pytest.importorskip("jsonschema_rs")
 

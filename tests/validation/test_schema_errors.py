@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field, SecretStr, TypeAdapter
 
+from common import SECRET, brief
 from inputs_support import INTEGER, PACKAGE, descriptor, details, faults, is_valid, nested
-from support import SECRET, brief
 
 pytest.importorskip("jsonschema_rs")
 

@@ -7,9 +7,9 @@ import pytest
 from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Json, Tag, create_model
 from typing_extensions import TypeAliasType
 
+from common import faults, refusal
 from skill_errors import validate
 from skill_errors._validation.pydantic.place import Place
-from support import faults, refusal
 
 
 class Text(BaseModel):

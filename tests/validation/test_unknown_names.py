@@ -6,9 +6,9 @@ import difflib
 import pytest
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, create_model
 
+from common import brief, refusal
 from inputs_support import SAMPLE, descriptor, details
 from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
-from support import brief, refusal
 
 pytest.importorskip("jsonschema_rs")
 

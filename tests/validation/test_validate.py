@@ -15,6 +15,7 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field, Json, TypeAdapter,
 from pydantic_core import PydanticCustomError, core_schema
 from typing_extensions import TypedDict
 
+from common import faults, refusal, resolve, sent
 from skill_errors import SkillValidationError, render, validate, validate_descriptor
 from skill_errors._core.listing import Listing
 from skill_errors._core.redaction.values import described
@@ -23,7 +24,6 @@ from skill_errors._validation.pydantic.error_types import CHOICES, MISSING
 from skill_errors._validation.pydantic.report import _Report, list_errors
 from skill_errors._validation.pydantic.schema import shape_of
 from strategies import CASES
-from support import faults, refusal, resolve, sent
 
 
 class Cat(BaseModel):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from pydantic import BaseModel, Field, SecretStr, TypeAdapter, field_validator
 
+from common import SECRET, brief, refusal, sent
 from skill_errors import validation_error
 from strategies import CASES
-from support import SECRET, brief, refusal, sent
 
 
 class Cat(BaseModel):

@@ -12,6 +12,7 @@ from django.urls import path
 from django.utils.translation import gettext_lazy
 from django.views import View
 
+from common import SECRET, raises
 from django_middleware import hook, named
 from sites import MIDDLEWARE, django_site
 from skill_errors import (
@@ -22,7 +23,6 @@ from skill_errors import (
 )
 from skill_errors.client import parse_error
 from skill_errors.django import error_response
-from support import SECRET, raises
 
 COMMON = "django.middleware.common.CommonMiddleware"
 

@@ -1,8 +1,5 @@
 """Which of Django's responses are replaced, and which are left alone."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import logging
 from datetime import datetime
 from types import SimpleNamespace
@@ -32,12 +29,12 @@ from django_ratelimit.decorators import ratelimit
 from django_ratelimit.exceptions import Ratelimited
 
 import sites
+from common import raises
 from django_middleware import hook, named
 from sites import MIDDLEWARE, django_site
 from skill_errors import AuthRequiredError, PermissionDeniedError
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.django import error_response
-from support import raises
 
 CSRF = "django.middleware.csrf.CsrfViewMiddleware"
 COMMON = "django.middleware.common.CommonMiddleware"

@@ -15,10 +15,10 @@ import django_filters.rest_framework as filters
 from djangorestframework_camel_case import parser as camel_case
 from rest_framework import exceptions, parsers, serializers, views
 
+from common import SECRET, brief, raises, sent
 from skill_errors import to_envelope
 from skill_errors._adapters.django.forms import CodedMessages
 from skill_errors.django import validation_error
-from support import SECRET, brief, raises, sent
 
 
 def error(response):

@@ -19,9 +19,9 @@ from django.urls import path
 from rest_framework.views import APIView
 
 import skill_errors.ninja
+from common import SECRET
 from django_streams import FIRST, async_source, read, site_of, sync_source
 from skill_errors import PermissionDeniedError, render
-from support import SECRET
 
 OURS, GZIP = sites.MIDDLEWARE, "django.middleware.gzip.GZipMiddleware"
 

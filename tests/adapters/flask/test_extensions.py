@@ -17,11 +17,11 @@ from flask_restful import reqparse
 from werkzeug.exceptions import Conflict, HTTPException, TooManyRequests
 
 import flask_sites
+from common import SECRET, raises
 from flask_sites import EXTENSIONS, SITES
 from skill_errors import AuthRequiredError, PermissionDeniedError, SkillValidationError
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.flask import SkillErrors
-from support import SECRET, raises
 
 RESOURCES = [flask_restx, flask_restful]
 

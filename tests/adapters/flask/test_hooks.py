@@ -12,11 +12,11 @@ from werkzeug.exceptions import Conflict, HTTPException, Unauthorized
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.test import Client
 
+from common import raises
 from skill_errors import AuthRequiredError, PermissionDeniedError, SkillValidationError
 from skill_errors._adapters.flask.hooks import before_first_request
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.flask import SkillErrors
-from support import raises
 
 
 def make(view, **config):

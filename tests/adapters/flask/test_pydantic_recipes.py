@@ -6,7 +6,7 @@ import flask_pydantic
 import pytest
 from pydantic import BaseModel, SecretStr, field_validator
 
-from support import ROOT, SECRET, brief
+from common import ROOT, SECRET, brief
 
 
 class Login(BaseModel):

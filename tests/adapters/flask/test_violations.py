@@ -16,10 +16,10 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 from webargs.fields import DelimitedList
 from webargs.flaskparser import use_args
 
+from common import SECRET, brief
 from skill_errors._adapters.flask import violations as module
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.flask import SkillErrors
-from support import SECRET, brief
 
 
 def view(*_, **__):

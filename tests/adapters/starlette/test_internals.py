@@ -27,11 +27,11 @@ from asgi_support import (
     is_finished,
     make_fixture,  # noqa: F401
 )
+from common import SECRET, raises
 from sites import Site
 from skill_errors import AuthRequiredError, PermissionDeniedError
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.asgi import SkillErrorMiddleware
-from support import SECRET, raises
 
 
 @pytest.fixture(autouse=True)

@@ -12,10 +12,10 @@ from werkzeug.local import LocalProxy
 
 import skill_errors.fastapi
 from asgi_support import CORS, PASS_ON, code, drive, events, is_finished, make_fixture  # noqa: F401
+from common import raises
 from sites import Site
 from skill_errors import AuthRequiredError, PermissionDeniedError
 from skill_errors.asgi import SkillErrorMiddleware
-from support import raises
 
 
 @pytest.mark.parametrize("added", [False, True], ids=["installed", "added"])

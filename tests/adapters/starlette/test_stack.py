@@ -39,6 +39,7 @@ from asgi_support import (
     pass_on,
     socket_app,
 )
+from common import raises
 from sites import Site
 from skill_errors import (
     AuthRequiredError,
@@ -48,7 +49,6 @@ from skill_errors import (
     SkillError,
 )
 from skill_errors.asgi import SkillErrorMiddleware
-from support import raises
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0)])

@@ -18,12 +18,12 @@ import tenacity
 import urllib3
 
 import faulty
+from common import ALWAYS, IF_IDEMPOTENT, retried
 from skill_errors import ExecutionTimeoutError, Retry, SkillError, deadline, remaining_ms, upstream
 from skill_errors._client import resending
 from skill_errors._core.log import warn_of_changed_internals
 from skill_errors.client import RetryPolicy, raise_for_error
 from skill_errors.flask import SkillErrors
-from support import ALWAYS, IF_IDEMPOTENT, retried
 
 BUSY, OK = (429, "", {"Retry-After": "0"}), (200, "ok")
 QUICK = {"initial_delay_ms": 1, "max_retries": 2, "jitter": 0}

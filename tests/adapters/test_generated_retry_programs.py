@@ -7,10 +7,10 @@ import flask
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from common import ALWAYS, IF_IDEMPOTENT, NEVER, retried
 from skill_errors import EndpointUnreachableError, Retry, SkillError, deadline, upstream
 from skill_errors.client import parse_error
 from skill_errors.flask import SkillErrors
-from support import ALWAYS, IF_IDEMPOTENT, NEVER, retried
 
 BAN = {"retry": Retry(max_attempts=0)}
 DEADLINES = {"plain": {}, "safe": {"idempotent": True}, "hint": {"retry": Retry(1, 2)}, "ban": BAN}

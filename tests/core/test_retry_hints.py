@@ -12,6 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from common import (
+    ALWAYS,
+    BAN,
+    IF_IDEMPOTENT,
+    NEVER,
+    SECRET,
+    banning,
+    examples,
+    raises,
+    refused,
+    retried,
+)
 from own_errors import DeclinedError, DownError, MaintenanceError, QuotaError
 from skill_errors import (
     AuthRequiredError,
@@ -28,18 +40,6 @@ from skill_errors import (
     upstream,
 )
 from skill_errors.client import RetryPolicy, parse_error, raise_for_failure
-from support import (
-    ALWAYS,
-    BAN,
-    IF_IDEMPOTENT,
-    NEVER,
-    SECRET,
-    banning,
-    examples,
-    raises,
-    refused,
-    retried,
-)
 
 
 def caught(work):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from common import ROOT, brief, sent
 from skill_errors import SkillValidationError, validate_descriptor, validate_inputs
-from support import ROOT, brief, sent
 
 SAMPLE = json.loads((ROOT / "tests" / "samples" / "descriptor.json").read_bytes())
 INTEGER = {"type": "integer"}

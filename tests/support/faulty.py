@@ -16,8 +16,8 @@ import httpx2
 import requests
 import trustme
 
+from common import SECRET
 from skill_errors import upstream
-from support import SECRET
 
 TIMEOUT = 0.25
 _TLS = ssl.create_default_context()  # slow to make

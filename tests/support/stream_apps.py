@@ -33,9 +33,9 @@ import skill_errors.fastapi
 import skill_errors.flask
 import skill_errors.starlette
 import skill_errors.wsgi
+from common import SECRET
 from skill_errors import PermissionDeniedError, render
 from skill_errors._core.streams import Ending
-from support import SECRET
 
 SSE = "text/event-stream"
 ROUTE = "/{name}/{do}/{rest:path}"

@@ -1,8 +1,5 @@
 """How often a skill really runs, on every adapter. Each case counts its executions."""
 
-import django_setup  # noqa: F401 - must come first
-
-# isort: split
 import functools
 import re
 import sqlite3
@@ -44,6 +41,7 @@ import skill_errors.ninja
 import skill_errors.starlette
 from asgi_support import body_of, drive
 from celery_support import celery_worker
+from common import BAN, ENVELOPES, SECRET, SUPPORT, banning, raises, refused
 from counting import FORBIDDEN, INVITED, WITHHELD, Counted, Impatient
 from own_errors import MaintenanceError
 from sites import ABORTS, SITES, Site, django_site, ninja_api
@@ -57,7 +55,6 @@ from skill_errors import (
     upstream,
 )
 from skill_errors.flask import SkillErrors
-from support import BAN, ENVELOPES, ROOT, SECRET, banning, raises, refused
 
 plain = deadline(ms=60_000)
 safe = deadline(ms=60_000, idempotent=True)
@@ -577,7 +574,7 @@ def test_a_bad_dotted_path_fails_at_start_up(options):
 
 @pytest.fixture(scope="module")
 def tasks(tmp_path_factory):
-    with celery_worker("celery_tasks:app", ROOT / "tests", tmp_path_factory.mktemp("c")) as module:
+    with celery_worker("celery_tasks:app", SUPPORT, tmp_path_factory.mktemp("c")) as module:
         yield module
 
 

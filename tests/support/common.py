@@ -22,7 +22,8 @@ from skill_errors import (
 )
 from skill_errors.client import RetryPolicy
 
-ROOT = Path(__file__).parent.parent
+SUPPORT = Path(__file__).parent
+ROOT = SUPPORT.parent.parent
 ENVELOPES = json.loads((ROOT / "tests" / "samples" / "envelopes.json").read_bytes())
 SECRET = "s3cr3t-Planted"
 NEVER, IF_IDEMPOTENT, ALWAYS = (False, False), (False, True), (True, True)

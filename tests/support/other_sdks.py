@@ -13,8 +13,8 @@ from azure.core import PipelineClient
 from azure.core.rest import HttpRequest
 from google import genai
 
+from common import SECRET
 from faulty import timeout_for
-from support import SECRET
 
 _serial = itertools.count()
 stripe.enable_telemetry = False  # or it writes a file into the home directory
