@@ -3,9 +3,12 @@
 import argparse
 import json
 import logging
+import random
+import string
 import time
 
 import jsonschema
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +21,7 @@ from skill_errors import (
     validate_descriptor,
     validate_inputs,
 )
+from skill_errors._core.tracebacks import safe_traceback
 from skill_errors.client import parse_error, raise_for_failure
 from strategies import ANY_TEXT, ANYTHING, CASES, JSON, TYPES
 
@@ -29,7 +33,7 @@ settings.load_profile("fuzz")
 
 from client import test_policy  # noqa: E402
 from core import test_redaction, test_render  # noqa: E402
-from validation import test_agreement, test_validate  # noqa: E402
+from validation import test_agreement, test_patterns, test_validate  # noqa: E402
 
 DESCRIPTOR = (ROOT / "tests" / "samples" / "descriptor.json").read_bytes()
 SPLICES = st.binary(max_size=4) | st.sampled_from(
@@ -259,6 +263,22 @@ def any_status_document_is_read(document):
         assert str(error).startswith(error.message)
 
 
+@given(st.integers(), st.lists(st.text("aAb ", max_size=8), max_size=10))
+def patterns_match_as_in_python(seed, texts):
+    pattern = test_patterns.random_pattern(random.Random(seed), 2)
+    with pytest.MonkeyPatch.context() as patch:  # so that our own matcher gets every text
+        for name in ("_TRY_SECONDS", "_TRY_SECONDS_PER_CHARACTER"):
+            patch.setattr(f"{test_patterns.PACKAGE}.pattern_timing.{name}", 0)
+        test_patterns.assert_judged_as_in_python(f"^(?!~)(?:{pattern})$", texts)
+
+
+@given(ANY_TEXT, ANY_TEXT, st.text(string.ascii_letters + string.punctuation, max_size=9))
+def no_url_is_logged_past_its_host(before, after, path):
+    logged = safe_traceback(TimeoutError(f"{before} https://api.example/{path}{SECRET} {after}"))
+    assert SECRET not in logged
+    assert all(line.startswith("    ") for line in logged.splitlines()[1:])
+
+
 TARGETS = {
     "render": [
         test_render.test_any_details_render_to_strict_json,
@@ -280,6 +300,8 @@ TARGETS = {
         unknown_inputs_are_refused,
     ],
     "unions": [both_validators_report_alike],
+    "patterns": [patterns_match_as_in_python],
+    "tracebacks": [no_url_is_logged_past_its_host],
     "to_envelope": [any_failure_has_an_envelope],
     "raise_for_failure": [any_status_document_is_read],
 }
