@@ -32,7 +32,7 @@ from common import ALWAYS, ENVELOPES, NEVER, ROOT, SECRET, raises, refused, retr
 from counting import Impatient
 from servers import free_port
 from servers import run as run_server
-from sites import Site, django_site
+from sites import MIDDLEWARE, Site, django_site
 from skill_errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
 from skill_errors.flask import SkillErrors
 
@@ -287,6 +287,20 @@ def test_an_existing_application_keeps_its_pages():
         "<h1>Not Found</h1>",
         "<h1>Sold out</h1>",
     )
+
+
+def test_a_django_middleware_leaves_a_skills_exception_to_the_library(monkeypatch):
+    names = run(ROOT / "docs" / "existing-apps.md")
+    names["render"] = lambda request, template, status: HttpResponse(template, status=status)
+    monkeypatch.setitem(globals(), "SoldOutMiddleware", names["SoldOutMiddleware"])
+    site = django_site(
+        [path(url, raises(names["OutOfStock"])) for url in ("skills/order", "order")],
+        middleware=[MIDDLEWARE, f"{__name__}.SoldOutMiddleware"],
+        paths=["/skills"],
+        exceptions={names["OutOfStock"]: names["OutOfStockError"]},
+    )
+    assert site.get("/skills/order").json()["error"]["code"] == "OUT_OF_STOCK"
+    assert site.get("/order").text == "sold_out.html"
 
 
 def old_handler(exc, context):

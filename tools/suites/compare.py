@@ -1,4 +1,4 @@
-"""Run the frameworks' own tests bare and with our line, and fail for any that the line breaks."""
+"""Run the frameworks' own tests with and without the library, and fail for any that it breaks."""
 
 import argparse
 import json
@@ -165,7 +165,7 @@ def check(name, ninja_tests):
     found = faults(suite, bare, line)
     print(
         f"{suite.package} {version_of(suite.package, home)}: {len(bare['passed']):,} pass bare, "
-        f"and {len(line['passed']):,} with the line ({time.monotonic() - started:.0f} s)"
+        f"and {len(line['passed']):,} with the library ({time.monotonic() - started:.0f} s)"
     )
     for test in sorted(broken_tests(bare, line) & set(EXCEPTIONS)):
         print(f"  allowed, {test}: {EXCEPTIONS[test]}")
