@@ -93,7 +93,9 @@ def test_the_readmes_response_is_what_each_framework_sends():
     for code, names in zip(examples, namespaces, strict=True):
         exec(code, names)
     urls = [path("skills/translate", views["translate"])]
-    on_django = django_site(urls, middleware=settings["MIDDLEWARE"], **settings["SKILL_ERRORS"])
+    on_django = django_site(
+        urls, middleware=settings["MIDDLEWARE"], SKILL_ERRORS=settings["SKILL_ERRORS"]
+    )
     response, *others = [
         site.post("/skills/translate")
         for site in (Site(on_fastapi["app"]), Site(on_flask["app"]), on_django)
@@ -296,8 +298,10 @@ def test_a_django_middleware_leaves_a_skills_exception_to_the_library(monkeypatc
     site = django_site(
         [path(url, raises(names["OutOfStock"])) for url in ("skills/order", "order")],
         middleware=[MIDDLEWARE, f"{__name__}.SoldOutMiddleware"],
-        paths=["/skills"],
-        exceptions={names["OutOfStock"]: names["OutOfStockError"]},
+        SKILL_ERRORS={
+            "paths": ["/skills"],
+            "exceptions": {names["OutOfStock"]: names["OutOfStockError"]},
+        },
     )
     assert site.get("/skills/order").json()["error"]["code"] == "OUT_OF_STOCK"
     assert site.get("/order").text == "sold_out.html"
@@ -319,7 +323,7 @@ def test_a_drf_site_calls_both_handlers():
             raise Throttled(wait=3)
 
     urls = [path(url, View.as_view()) for url in ("skills/order", "order")]
-    site = django_site(urls, paths=["/skills"])
+    site = django_site(urls, SKILL_ERRORS={"paths": ["/skills"]})
     assert site.get("/skills/order").json()["error"]["code"] == "TOO_MANY_REQUESTS"
     assert site.get("/order").text == "The old format"
     mapped = names["from_ninja_extra"](Throttled(wait=3))  # its exceptions are modelled on DRF's

@@ -372,3 +372,13 @@ def test_grpcs_refusal_is_a_refusal_to_a_consumer(grpc_address):
 @pytest.mark.parametrize("sdk", ["openai", "anthropic", "groq", "boto3"])
 def test_a_refusal_of_our_request_is_a_crash(server, sdk):
     assert answer(SDKS[sdk], url_for(server, "reply", 400, {"message": SECRET})).code == CRASH
+
+
+def test_a_reply_that_the_sdk_rejects_is_no_error_event(server):
+    url = url_for(server, "reply", 200, {"choices": 5}, {"Content-Type": "application/json"})
+
+    def call():
+        with openai.OpenAI(**_options(url), _strict_response_validation=True) as client:
+            client.chat.completions.create(model="m", messages=MESSAGES)
+
+    assert answer(call).code == CRASH
