@@ -1,12 +1,14 @@
 """The faults of a document, and how those of a union's equally close branches become one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from skill_errors._core.texts import Fixed
 
+from .forms import labelled
+from .outline import Outline
 from .paths import Path
-from .phrases import ANYTHING, MISSING_MESSAGE
+from .phrases import MISSING_MESSAGE
 
 Cause = TypeVar("Cause")
 
@@ -21,6 +23,7 @@ class Fault(NamedTuple, Generic[Cause]):
     is_unknown: bool = False  # no branch of a union names the member, so its value is not shown
     # For an object that lacks members: the groups of them, of which any one would do.
     alternatives: tuple[tuple["Fault[Any]", ...], ...] = ()
+    tag_of: Sequence[Outline] = ()  # the branches of a union, if this member chooses none of them
 
     @property
     def place(self) -> tuple[Any, ...]:
@@ -99,16 +102,20 @@ def _names(group: Iterable[Fault[Cause]]) -> frozenset[Any]:
 
 
 def texts_for_alternatives(
-    fault: Fault[Cause], expected_of: Callable[[Fault[Cause]], str]
+    fault: Fault[Cause], describe: Callable[[Fault[Cause]], str], meant: Container[Path]
 ) -> tuple[Fixed, Fixed]:
-    """Return `expected` and `message` for an object that needs one of several groups of members."""
+    """Return `expected` and `message` for an object that needs one of several groups of members.
+
+    If a misspelt name was taken for a member that is in `meant`, the message asks for its group.
+    """
 
     def described(member: Fault[Cause]) -> str:
-        expected = expected_of(member)
-        return str(member.path[-1]) + ("" if expected == ANYTHING else f" ({expected})")
+        return labelled(str(member.path[-1]), describe(member))
 
     groups = fault.alternatives
     separator = " or " if all(len(group) == 1 for group in groups) else ", or "
     names = separator.join(" and ".join(str(each.path[-1]) for each in group) for group in groups)
-    members = separator.join(" and ".join(map(described, group)) for group in groups)
-    return Fixed(f"object with {names}"), Fixed(f"{MISSING_MESSAGE}. Send either {members}")
+    asked = [group for group in groups if any(each.path in meant for each in group)] or groups
+    members = separator.join(" and ".join(map(described, group)) for group in asked)
+    send = "Send either" if len(asked) > 1 else "Send"
+    return Fixed(f"object with {names}"), Fixed(f"{MISSING_MESSAGE}. {send} {members}")

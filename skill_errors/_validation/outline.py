@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from .forms import Form
 from .paths import Path
+from .phrases import ANYTHING
 
 
 class Outline:
@@ -42,6 +44,16 @@ class Outline:
     def collected(self) -> Sequence["Outline"]:
         """The outlines of its own items, and of its own members that have no fixed name."""
         return []
+
+    @cached_property
+    def forms(self) -> Sequence[Form]:
+        """The kinds of value that it takes."""
+        return [Form(ANYTHING, {}, {}, (), None)]
+
+    @cached_property
+    def descriptions(self) -> dict[int, str]:
+        """What `describe` has made of its forms, by the number of levels."""
+        return {}
 
     def own_below(self, step: Any) -> Sequence["Outline"]:
         """Return the outlines that it has for a step, without those of its other views."""

@@ -135,7 +135,7 @@ class Notice(BaseModel):
     ("to", "field", "ending"),
     [
         ({"address": 5}, "/to/address", "valid string"),
-        ({"address": "a", "urgnt": True}, "/to/urgnt", 'Did you mean "urgent"?'),
+        ({"address": "a", "urgnt": True}, "/to/urgnt", 'Did you mean "urgent"? It expects boolean'),
         ({}, "/to", "Send either number (string) or address (string)"),
     ],
 )

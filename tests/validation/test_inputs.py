@@ -45,7 +45,7 @@ def test_every_violation_is_listed_with_its_message():
             "field": "/inputs/text",
             "expected": "string",
             "actual": None,
-            "message": "Required field is missing",
+            "message": "Required field is missing. Expected string, length of at most 500",
         },
     ]
 

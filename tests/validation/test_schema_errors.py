@@ -254,7 +254,11 @@ def tagged(*tags, **more):
         ({"additionalProperties": False}, {"a": 1}, "Extra inputs are not permitted"),
         (tagged(1, 2), {"k": 3}, "Invalid enum value"),
         (tagged(1, 2), {}, "Required field is missing"),
-        ({"anyOf": [INTEGER, {"type": "null"}]}, {}, "Expected integer; or: Expected null"),
+        (
+            {"properties": {"a": {"anyOf": [INTEGER, {"type": "null"}]}}},
+            {"a": {}},
+            "Expected integer or null",
+        ),
     ],
 )
 def test_messages_are_those_that_validate_gives(schema, value, message):

@@ -51,7 +51,7 @@ def test_a_misspelling_does_not_let_the_skill_run_with_the_default():
             "field": "/inputs/dry_rn",
             "expected": "no such field",
             "actual": "boolean",
-            "message": 'Extra inputs are not permitted. Did you mean "dry_run"?',
+            "message": 'Extra inputs are not permitted. Did you mean "dry_run"? It expects boolean',
         }
     ]
 
@@ -68,7 +68,9 @@ def test_a_misspelling_does_not_let_the_skill_run_with_the_default():
 )
 def test_the_nearest_name_is_asked_about(messages, sent, meant):
     names = ["include", "dry_run", "maxDepth", "größe"]
-    assert messages(names, {sent: True}) == [f'{REFUSED}. Did you mean "{meant}"?']
+    assert messages(names, {sent: True}) == [
+        f'{REFUSED}. Did you mean "{meant}"? It expects boolean'
+    ]
 
 
 @pytest.mark.parametrize("sent", ["colour", "", "-", "dry_run" * 20])
@@ -83,7 +85,9 @@ def test_where_no_name_is_allowed(messages):
 
 def test_a_name_that_was_sent_too_is_not_asked_about(messages):
     given = {"DryRun": True, "dry_run": True}
-    assert messages(["dry_run", "dryRun"], given) == [f'{REFUSED}. Did you mean "dryRun"?']
+    assert messages(["dry_run", "dryRun"], given) == [
+        f'{REFUSED}. Did you mean "dryRun"? It expects boolean'
+    ]
     assert messages(["dry_run"], given) == [f"{REFUSED}. The allowed names are: dry_run"]
 
 
@@ -100,7 +104,7 @@ def test_comparisons_are_limited_in_one_call(monkeypatch):
     skill = having(*(f"option_{n}" for n in range(2000)))
     found = details(skill, {f"opton_{n}": True for n in range(20_000)})
     assert found["total"] == 20_000
-    assert found["violations"][0]["message"].endswith('Did you mean "option_0"?')
+    assert found["violations"][0]["message"].endswith('Did you mean "option_0"? It expects boolean')
     assert len(compared) < 5000
 
 
@@ -160,10 +164,10 @@ class Line:
 @pytest.mark.parametrize(
     ("hint", "document", "ending"),
     [
-        (Aliased, {"dry_run": True}, 'Did you mean "dryRun"?'),
+        (Aliased, {"dry_run": True}, 'Did you mean "dryRun"? It expects boolean'),
         (Aliased, {"colour": 1}, "The allowed names are: dryRun, length"),
-        (list[Line], [{"Quantity": 1}], 'Did you mean "quantity"?'),
-        (Aliased | Line, {"Quantity": 1}, 'Did you mean "quantity"?'),
+        (list[Line], [{"Quantity": 1}], 'Did you mean "quantity"? It expects integer'),
+        (Aliased | Line, {"Quantity": 1}, 'Did you mean "quantity"? It expects integer'),
         (Aliased | Line, {"?": 1}, "The allowed names are: dryRun, length, quantity"),
     ],
 )

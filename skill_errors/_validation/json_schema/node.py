@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from skill_errors._core.redaction.names import marks_secret
+from skill_errors._validation.forms import Form
 from skill_errors._validation.outline import Outline
 from skill_errors._validation.spelling import Allowed
+
+from .forms import forms_of
+
+_MAX_FORMS = 50  # a union with more is not described
 
 # The keywords that a value passes or fails as a whole, in the order in which we report them.
 _ASSERTIONS = (
@@ -95,8 +101,11 @@ class Node(Outline):
         patterned = (
             each for n in nodes for each in n.keywords.get("patternProperties", {}).items()
         )
-        names = (name for name, inner in members if not inner.is_false)
-        return Allowed(names, (pattern for pattern, inner in patterned if not inner.is_false))
+        return Allowed(
+            {name: inner for name, inner in members if not inner.is_false},
+            (name for required in self.all_of("required") for name in required),
+            (pattern for pattern, inner in patterned if not inner.is_false),
+        )
 
     @cached_property
     def is_false(self) -> bool:
@@ -171,6 +180,11 @@ class Node(Outline):
     def literals(self) -> dict[str, list[Any]]:
         members = (member for named in self.all_of("properties") for member in named.items())
         return {name: inner.listed_values for name, inner in members if inner.listed_values}
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        forms = list(islice(forms_of(self), _MAX_FORMS + 1))
+        return forms if len(forms) <= _MAX_FORMS else []
 
     def own_below(self, step: Any) -> list["Node"]:
         if not self.collected:

@@ -9,6 +9,7 @@ from skill_errors._validation.paths import Path
 
 from .budget import Budget, check_depth
 from .checker import Checker
+from .narrowing import Narrower
 from .node import Node
 from .patterns import Patterns
 from .reader import Graph, read_schema
@@ -102,8 +103,11 @@ def _read(parameter: Parameter) -> Graph:
     # A schema that names null wins over the parameter's type, and then judges null itself.
     if parameter.type != "null" and any(map(_names_null, schema.root.family)):
         types.append("null")
-    root = Node({"type": types, "allOf": [schema.root], "nullable": not parameter.required})
-    return Graph(root, [root, *schema.nodes], schema.size + 1)
+    narrower = Narrower(types)
+    narrowed = narrower.narrowed(schema.root) or schema.root
+    root = Node({"type": types, "allOf": [narrowed], "nullable": not parameter.required})
+    added = [root, *narrower.copies]
+    return Graph(root, [*added, *schema.nodes], schema.size + len(added))
 
 
 def _names_null(node: Node) -> bool:

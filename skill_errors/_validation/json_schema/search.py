@@ -185,7 +185,7 @@ class _Search:
         shortlist, tag = self._chooser.shortlist(fitting, value, refuses)
         if tag is not None:
             cause = Cause(self._once(wording.for_tag, shortlist, tag, tag in value), value.get(tag))
-            return [Fault((*path, tag), (cause,), is_missing=tag not in value)]
+            return [Fault((*path, tag), (cause,), is_missing=tag not in value, tag_of=shortlist)]
         faults = {}
         for branch in shortlist:  # a comprehension would deepen the stack
             faults[branch] = self._explain_once(branch, value, path, around)

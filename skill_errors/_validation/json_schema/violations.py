@@ -8,7 +8,7 @@ from skill_errors._core.listing import Listing
 from skill_errors._validation.faults import Fault, texts_for_alternatives
 from skill_errors._validation.paths import value_at
 from skill_errors._validation.refusals import invalid
-from skill_errors._validation.spelling import Speller
+from skill_errors._validation.spelling import Speller, asking_about_tag
 
 from . import wording
 from .budget import ROOT
@@ -37,18 +37,23 @@ class _Report:
         if self.listing.is_full:
             self.listing.leave_out()
         elif fault.alternatives:
-            expected, message = texts_for_alternatives(fault, lambda f: self._texts(f).expected)
+            expected, message = texts_for_alternatives(
+                fault, lambda member: member.causes[0].texts.in_brief, self._speller.meant
+            )
             self.listing.add((*ROOT, *fault.path), expected, {}, message)
         else:
             texts, value = self._texts(fault), fault.causes[0].value
             if isinstance(value, str):
                 texts = wording.for_string(value, texts)
+            message, is_secret = texts.message, self._parameters.is_secret_at(fault.path)
+            if fault.tag_of and fault.is_missing and not is_secret:
+                message = asking_about_tag(self._inputs, fault.path, fault.tag_of)
             self.listing.add(
                 (*ROOT, *fault.path),
                 texts.expected,
                 value,
-                texts.message,
-                secret=self._parameters.is_secret_at(fault.path),
+                message,
+                secret=is_secret,
                 unknown=fault.is_unknown,
             )
 
@@ -59,6 +64,6 @@ class _Report:
         texts = [cause.texts for cause in fault.causes if not cause.allowed]
         if allowed := [cause.allowed for cause in fault.causes if cause.allowed]:
             sent = value_at(self._inputs, fault.path[:-1])
-            message = self._speller.message(fault.path[-1], sent, *allowed)
+            message = self._speller.message(fault.path, sent, *allowed)
             texts.append(Texts(wording.UNKNOWN.expected, message))
         return self._merge(*texts)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from skill_errors._core.texts import MAX_TEXT, Choices, Fixed, one_of
+from skill_errors._validation.forms import describe, mismatch_message, missing_message
 from skill_errors._validation.phrases import (
     ANYTHING,
     CHOICE_MESSAGE,
@@ -15,6 +16,7 @@ from skill_errors._validation.phrases import (
 from skill_errors._validation.spelling import NOT_ALLOWED
 
 from .node import UNIONS, Node
+from .types import listed_types
 
 
 class Texts(NamedTuple):
@@ -22,6 +24,7 @@ class Texts(NamedTuple):
 
     expected: Fixed
     message: Fixed
+    in_brief: str = ""  # what a missing member takes, for a message that names several
 
 
 _PHRASES = {
@@ -56,7 +59,8 @@ def for_keyword(node: Node, keyword: str) -> Texts:
     if keyword in ("const", "enum"):
         return _expecting(one_of(node.choices), CHOICE_MESSAGE)
     if keyword == "type":
-        return _expecting(_describe(node))
+        expected, usual, _ = _expecting(_kinds(node))
+        return Texts(expected, mismatch_message(node, expected, usual))
     if keyword == "contains":
         least, most = node.keywords.get("minContains", 1), node.keywords.get("maxContains")
         count = f"at least {least}" if most is None else f"{least} to {most}"
@@ -72,8 +76,11 @@ def for_tag(branches: Iterable[Node], name: str, is_sent: bool) -> Texts:
 
 def for_missing(nodes: Iterable[Node], name: str) -> Texts:
     """Return the texts for an object that lacks the member `name`, which `nodes` may describe."""
-    members = (member for node in nodes for member in node.member(name))
-    return _expecting(_first(map(_describe, members)), MISSING_MESSAGE)
+    for member in (member for node in nodes for member in node.member(name)):
+        if (kinds := _kinds(member)) != ANYTHING:
+            expected = _expecting(kinds).expected
+            return Texts(expected, missing_message(member, kinds), describe(member, levels=0))
+    return _expecting(ANYTHING, MISSING_MESSAGE)
 
 
 def for_key(texts: Texts) -> Texts:
@@ -84,7 +91,10 @@ def for_key(texts: Texts) -> Texts:
 def for_any_of(*branches: Texts) -> Texts:
     """Return the texts for a value that several branches of a union refuse at one place."""
     expected = either(texts.expected for texts in branches)
-    messages = dict.fromkeys(texts.message for texts in branches)
+    if all(texts.message == f"Expected {texts.expected}" for texts in branches):
+        return _expecting(expected)
+    # That null would do is no help beside a fuller message, and `expected` says so.
+    messages = dict.fromkeys(t.message for t in branches if t.message != "Expected null")
     return _expecting(expected, "; or: ".join(messages))
 
 
@@ -97,15 +107,14 @@ def for_string(text: str, texts: Texts) -> Texts:
     return texts
 
 
-def _describe(node: Node) -> str:
+def _kinds(node: Node) -> str:
     """Return a phrase for the kind of value that a subschema takes."""
     if node.choices:
         return one_of(node.choices[:MAX_TEXT])
-    types = node.keywords.get("type", [])
-    own = either([types] if isinstance(types, str) else types)
-    branches = list(map(_describe, node.inner(*UNIONS)))
+    own = either(listed_types(node.keywords.get("type", [])))
+    branches = list(map(_kinds, node.inner(*UNIONS)))
     union = ANYTHING if ANYTHING in branches else either(branches)
-    return _first([*map(_describe, node.inner("allOf")), own, union])
+    return _first([*map(_kinds, node.inner("allOf")), own, union])
 
 
 def _first(phrases: Iterable[str]) -> str:

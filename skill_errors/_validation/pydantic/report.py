@@ -10,14 +10,16 @@ from skill_errors._core.redaction.documents import contents
 from skill_errors._core.redaction.names import SECRET_LOCATIONS
 from skill_errors._core.texts import MAX_TEXT, Fixed
 from skill_errors._validation.faults import Fault, texts_for_alternatives
+from skill_errors._validation.forms import describe
+from skill_errors._validation.outline import Outline
 from skill_errors._validation.paths import ABSENT, OBJECTS, Path, value_at
 from skill_errors._validation.phrases import NO_SUCH_FIELD
-from skill_errors._validation.spelling import Speller
+from skill_errors._validation.spelling import Speller, asking_about_tag
 
 from .error_types import EXTRA, MISSING, TAG_ERRORS, Error
 from .place import Place
 from .secrets import secrets_in
-from .shape import Shape
+from .shape import Shape, ends
 from .texts import Texts, merged, texts_for
 from .unions import FaultFinder, Found
 
@@ -119,7 +121,7 @@ class _Report:
             if fault.alternatives:
                 self._list_alternatives(fault)
             else:
-                self._list(fault.causes, unknown=fault.is_unknown)
+                self._list(fault.causes, unknown=fault.is_unknown, tag_of=fault.tag_of)
         self.waiting.clear()
 
     @cached_property
@@ -127,10 +129,14 @@ class _Report:
         return FaultFinder(self.shape, self.document, self.skip, secret=self.secret)
 
     def _list_alternatives(self, fault: Fault[Found]) -> None:
-        expected, message = texts_for_alternatives(fault, lambda f: f.causes[0][0].shape.expected)
+        expected, message = texts_for_alternatives(
+            fault, lambda member: describe(member.causes[0][0].shape, levels=0), self._speller.meant
+        )
         self.listing.add(self._as_sent(fault.path), expected, {}, message, self.location)
 
-    def _list(self, found: Sequence[Found], *, unknown: bool = False) -> None:
+    def _list(
+        self, found: Sequence[Found], *, unknown: bool = False, tag_of: Sequence[Outline] = ()
+    ) -> None:
         """List one violation, for the errors that `found` has at one place."""
         if self.listing.is_full:
             self.listing.leave_out()
@@ -148,6 +154,9 @@ class _Report:
         if any(expected == NO_SUCH_FIELD for expected, _ in texts):
             texts, unknown = self._with_allowed_names(texts, found), True
         expected, message = merged(texts, place.is_key)
+        if place.value is ABSENT and (tag_of or place.tag_of) and not secret:
+            branches = ends(place.tag_of) if place.tag_of else tag_of
+            message = asking_about_tag(self.document, place.path, branches)
         is_absent = place.value is ABSENT or (error["type"] in MISSING and not place.short)
         path, actual = self._as_sent(place.path), None if is_absent else place.value
         self.listing.add(
@@ -165,10 +174,10 @@ class _Report:
         allowed = [shape.allowed for shape, _ in parents if shape.allowed]
         if not allowed or not isinstance(sent := parents[0][1], OBJECTS):
             return texts
-        name = places[0].path[-1]
-        if any(name in each.names for each in allowed):
+        path = places[0].path
+        if any(path[-1] in each.members for each in allowed):
             return texts  # a validator refused a real field
-        asking = self._speller.message(name, sent, *allowed)
+        asking = self._speller.message(path, sent, *allowed)
         return [(each, asking if each == NO_SUCH_FIELD else message) for each, message in texts]
 
     @cached_property

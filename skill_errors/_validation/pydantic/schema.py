@@ -9,6 +9,7 @@ from pydantic_core import SchemaValidator, core_schema
 from skill_errors._core.pointers import escape
 from skill_errors._core.redaction.names import is_secret_name, marks_secret
 from skill_errors._core.texts import one_of
+from skill_errors._validation.forms import LIMITS
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING, ARRAY, OBJECT, PHRASES
 from skill_errors._validation.spelling import Allowed
@@ -85,6 +86,7 @@ class _Builder:
             shape = Shape(
                 phrase or _describe(schema), is_secret=secret, has_validator=has_validator
             )
+            shape.limits = {} if phrase else _limits(schema)
             self.shapes[key] = shape
             self._unfinished.add(shape)
             self._fill(shape, schema, config)
@@ -148,13 +150,16 @@ class _Builder:
                 shape.rest = build(schema.get("items_schema"))
 
     def _add_fields(self, shape: Shape, fields: Iterable[Any], config: Schema) -> None:
-        by_name, allowed = [], []
+        by_name, allowed = [], {}
         for index, (name, item) in enumerate(fields):
             child = self.build(item["schema"], config)
             paths = _alias_paths(item.get("validation_alias", item.get("alias"))) or [(name,)]
             steps = (name, *(step for path in paths for step in path))
             secret = _is_marked_secret(item) or any(map(is_secret_name, steps))
-            allowed.append(paths[0][0])
+            known_as = paths[0][0]
+            allowed[known_as] = child if len(paths[0]) == 1 else Shape()
+            if _is_required(item):
+                shape.required[known_as] = allowed[known_as]
             shape.named |= {path[0]: child if len(path) == 1 else Shape() for path in paths}
             if config.get("validate_by_name"):
                 shape.named.setdefault(name, child)
@@ -170,7 +175,7 @@ class _Builder:
                 if config.get("validate_by_name") and (name,) not in paths:
                     paths.append((name,))
                 _add(shape, Member((name,), paths, child, secret=secret))
-        shape.allowed = Allowed(allowed)
+        shape.allowed = Allowed(allowed, shape.required)
         for member in by_name:
             if all(other.loc != member.loc for other in shape.members.get(member.loc[0], ())):
                 _add(shape, member)
@@ -183,6 +188,17 @@ class _Builder:
 
 def _add(shape: Shape, member: Member) -> None:
     shape.members.setdefault(member.loc[0], []).append(member)
+
+
+def _is_required(field: Schema) -> bool:
+    has_default = field["schema"]["type"] == "default"
+    return not has_default and field.get("required") is not False and field.get("init") is not False
+
+
+def _limits(schema: Schema) -> dict[str, Any]:
+    limits = {name: schema[name] for name in LIMITS if schema.get(name) is not None}
+    # A pattern may have been compiled.
+    return {name: getattr(limit, "pattern", limit) for name, limit in limits.items()}
 
 
 def _choice(choice: Any) -> tuple[Schema, str | None]:

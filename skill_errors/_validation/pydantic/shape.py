@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic_core import SchemaValidator
 
 from skill_errors._core.texts import Choices
+from skill_errors._validation.forms import Form
 from skill_errors._validation.outline import Outline
 from skill_errors._validation.paths import Path
 from skill_errors._validation.phrases import ANYTHING, ARRAY, either
@@ -31,6 +32,8 @@ class Shape(Outline):
     _: KW_ONLY
     is_secret: bool = False
     has_validator: bool = False  # a function checks the value here, and may raise any error
+    limits: dict[str, Any] = field(default_factory=dict)  # such as `ge` and `pattern`
+    required: dict[str, "Shape"] = field(default_factory=dict)  # the fields without a default
     members: dict[Any, list[Member]] = field(default_factory=dict)  # by the first step of `loc`
     named: dict[Any, "Shape"] = field(default_factory=dict)  # by the first step in a document
     allowed: Allowed | None = None  # the name by which a caller knows each field
@@ -117,6 +120,18 @@ class Shape(Outline):
     def literals(self) -> dict[str, list[Any]]:
         phrases = {name: shape.expected for name, shape in self.named.items() if type(name) is str}
         return {name: each.values for name, each in phrases.items() if isinstance(each, Choices)}
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        # The caller's value goes to the first step of a chain.
+        firsts = (end.options[0] if end.options else end for end in ends(self))
+        return [end._own_form() for first in firsts for end in ends(first)]
+
+    def _own_form(self) -> Form:
+        if not self.is_array:
+            return Form(self.expected, self.limits, self.required, (), None)
+        positions = [shape for step, shape in self.named.items() if type(step) is int]
+        return Form(ARRAY, self.limits, {}, positions, self.rest)
 
     def own_below(self, step: Any) -> list["Shape"]:
         if step in self.named:

@@ -14,6 +14,7 @@ from skill_errors._core.pointers import pointer
 from skill_errors._core.redaction.values import REDACTED
 from skill_errors._core.texts import Choices, Fixed, fixed, one_of, quoting
 from skill_errors._validation import phrases
+from skill_errors._validation.forms import mismatch_message, missing_message
 from skill_errors._validation.paths import ABSENT
 from skill_errors._validation.phrases import MESSAGES, PHRASES, either
 
@@ -45,7 +46,7 @@ def _texts(place: Place, error: Error) -> Texts:
         return _texts_for_tag(place, place.tag_of)
     if kind in MISSING:
         wrong_parent = MESSAGES.get(shape.phrase) if place.short else None
-        return fixed(shape.expected), Fixed(wrong_parent or phrases.MISSING_MESSAGE)
+        return fixed(shape.expected), Fixed(wrong_parent or missing_message(shape, shape.expected))
     if not _is_stock(error):
         return _validators_texts(shape, error)
     if kind in CHOICES:
@@ -56,7 +57,7 @@ def _texts(place: Place, error: Error) -> Texts:
     if kind == "is_instance_of" and shape.expected != phrases.ANYTHING:
         phrase = shape.expected  # parsed data meets this check where JSON meets the type's own
     if phrase in MESSAGES:
-        return fixed(phrase), Fixed(MESSAGES[phrase])
+        return fixed(phrase), _wrong_type_message(shape, phrase)
     return fixed(phrase), _stock_message(place, error, phrase)
 
 
@@ -74,6 +75,12 @@ def _joined(messages: list[str]) -> str:
         return messages[0]
     whole = _OR.join(messages)
     return Fixed(whole) if all(isinstance(each, Fixed) for each in messages) else whole
+
+
+def _wrong_type_message(shape: Shape, phrase: str) -> Fixed:
+    # A validator may raise this error about some other value than the one that `shape` describes.
+    usual = Fixed(MESSAGES[phrase])
+    return mismatch_message(shape, phrase, usual) if shape.phrase == phrase else usual
 
 
 def _stock_message(place: Place, error: Error, phrase: str) -> str:
@@ -95,7 +102,7 @@ def _texts_for_tag(place: Place, union: Shape) -> Texts:
     if not union.tag:
         return Fixed(f"value whose kind is {tags}"), _UNKNOWN_KIND
     if place.short:
-        return Fixed(phrases.OBJECT), Fixed(MESSAGES[phrases.OBJECT])
+        return Fixed(phrases.OBJECT), _wrong_type_message(union, phrases.OBJECT)
     return tags, phrases.MISSING_MESSAGE if place.value is ABSENT else phrases.CHOICE_MESSAGE
 
 

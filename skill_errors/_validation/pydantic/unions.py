@@ -102,7 +102,8 @@ class FaultFinder:
             at_tag = (
                 (branches[each].at_tag(each, tag), branches[each].depth) for each in shortlist
             )
-            return merged([self.faults(*each) for each in at_tag])
+            refusals = merged([self.faults(*each) for each in at_tag])
+            return [fault._replace(tag_of=shortlist) for fault in refusals]
         faults = {}
         for shape in shortlist:
             branch = branches[shape]
