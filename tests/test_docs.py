@@ -28,12 +28,19 @@ import faulty
 import skill_errors
 from asgi_support import drive
 from celery_support import celery_worker
-from common import ALWAYS, ENVELOPES, NEVER, ROOT, SECRET, raises, refused, retried
+from common import ALWAYS, ENVELOPES, IF_IDEMPOTENT, NEVER, ROOT, SECRET, raises, refused, retried
 from counting import Impatient
+from own_errors import MaintenanceError
 from servers import free_port
 from servers import run as run_server
 from sites import MIDDLEWARE, Site, django_site
-from skill_errors import EndpointUnreachableError, ExecutionTimeoutError, SkillError
+from skill_errors import (
+    EndpointUnreachableError,
+    ExecutionTimeoutError,
+    Retry,
+    SkillError,
+    upstream,
+)
 from skill_errors.flask import SkillErrors
 
 PAGES = [
@@ -357,6 +364,34 @@ def test_a_view_that_is_safe_until_it_charges(step, answer):
         for each in ("quote", "charge", "email"):
             server.replies[f"/reply/{each}"] = [(503 if each == step else 200, "")]
         assert retried(SkillError.from_dict(Site(names["app"]).post("/book").json())) == answer
+
+
+def in_an_except_block(error):
+    try:
+        raise KeyError
+    except KeyError:
+        raise error  # noqa: B904
+
+
+def in_upstream(error):
+    with upstream():
+        raise error
+
+
+@pytest.mark.parametrize(
+    ("fail", "answer"),
+    [
+        (lambda: in_an_except_block(EndpointUnreachableError()), IF_IDEMPOTENT),
+        (lambda: in_an_except_block(EndpointUnreachableError(retry=Retry(500, 3))), ALWAYS),
+        (lambda: in_upstream(EndpointUnreachableError(retry=Retry(500, 3))), IF_IDEMPOTENT),
+        (lambda: flask.abort(503), IF_IDEMPOTENT),
+        (raises(MaintenanceError), IF_IDEMPOTENT),
+    ],
+)
+def test_the_table_of_ways_to_raise_a_503(fail, answer):
+    app = run(ROOT / "docs" / "retries.md")["app"]
+    app.add_url_rule("/run", "run", fail, methods=["POST"])
+    assert retried(SkillError.from_dict(Site(app).post().json())) == answer
 
 
 def test_the_page_on_testing_passes_under_pytest(tmp_path):
