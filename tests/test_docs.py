@@ -385,6 +385,7 @@ def in_upstream(error):
         (lambda: in_an_except_block(EndpointUnreachableError(retry=Retry(500, 3))), ALWAYS),
         (lambda: in_upstream(EndpointUnreachableError(retry=Retry(500, 3))), IF_IDEMPOTENT),
         (lambda: flask.abort(503), IF_IDEMPOTENT),
+        (lambda: flask.abort(503, retry_after=1), ALWAYS),
         (raises(MaintenanceError), IF_IDEMPOTENT),
     ],
 )
