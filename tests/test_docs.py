@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from importlib import import_module
+from importlib.metadata import version
 from wsgiref.simple_server import make_server
 
 import flask
@@ -399,9 +400,10 @@ def test_the_page_on_testing_passes_under_pytest(tmp_path):
     shop, *tests = [code for _, code in blocks(ROOT / "docs" / "testing.md")]
     (tmp_path / "shop.py").write_text(shop)
     (tmp_path / "test_shop.py").write_text("\n\n".join(tests))
-    command = [sys.executable, "-m", "pytest", "-q"]
+    is_old = version("starlette").startswith("0.")  # its client drops an unfinished body
+    command = [sys.executable, "-m", "pytest", "-q", "-k", "not stream" if is_old else ""]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "6 passed" in ran.stdout, ran.stdout
+    assert (ran.returncode, f"{6 - is_old} passed" in ran.stdout) == (0, True), ran.stdout
 
 
 def test_the_way_to_read_a_failed_stream_on_flask_and_django():
