@@ -48,7 +48,12 @@ class DataFilterError(FilterError):
     value: object
 
 
-class BuiltInFirstError(ValueError, FilterError):
+class TakesAnything:
+    def __init__(self, *values):
+        pass
+
+
+class MixedInFilterError(TakesAnything, FilterError):
     pass
 
 
@@ -87,7 +92,7 @@ FORGERIES = [
         AnyNumberError,
         InheritingError,
         DataFilterError,
-        BuiltInFirstError,
+        MixedInFilterError,
     ],
 )
 def test_a_callers_json_cannot_choose_the_response(cls, state):
