@@ -98,6 +98,7 @@ def _without_keys(text: str, keys: list[str]) -> str:
     return text
 
 
+@lru_cache(maxsize=128)  # an outage repeats the same words for every request
 def _without_credentials(text: str) -> str:
     """Return `text` without what has the form of a credential, unless that is a request's id."""
     kept, position = [], 0
