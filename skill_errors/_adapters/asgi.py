@@ -84,16 +84,7 @@ class Guard:
         try:
             return await self.app(scope, receive, watch)
         except Exception as exc:
-            is_handled = False
-            if start is not _NOTHING:  # a middleware may be holding the response back
-                streams.mid_stream(_unmasked(exc, last))
-            if scope["type"] == "websocket":
-                is_handled = await self._close(_unmasked(exc, last), scope, send, last)
-            elif scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
-                is_handled = await self._respond(_unmasked(exc, last), scope, send)
-            elif is_mid_response(last) and _is_event_stream(start):
-                is_handled = await self._end_stream(_unmasked(exc, last), scope, send, tail)
-            if is_handled:
+            if await self._handle(_unmasked(exc, last), scope, send, start, last, tail):
                 return None
             if not self._takes_off_mask(exc, scope, last):
                 raise
@@ -127,7 +118,21 @@ class Guard:
             return responder.crash(exc, scope, traceback=traceback)
         return None
 
-    # Each of the next three returns True if the exception need not be raised again.
+    # Each of the next four returns True if the exception need not be raised again.
+
+    async def _handle(
+        self, exc: Exception, scope: Scope, send: Send, start: Message, last: Message, tail: bytes
+    ) -> bool:
+        """Report a failure in whichever way is still open, given what has been sent."""
+        if start is not _NOTHING:  # a middleware may be holding the response back
+            streams.mid_stream(exc)
+        if scope["type"] == "websocket":
+            return await self._close(exc, scope, send, last)
+        if scope["type"] == "http" and last["type"] in _BEFORE_A_RESPONSE:
+            return await self._respond(exc, scope, send)
+        if is_mid_response(last) and _is_event_stream(start):
+            return await self._end_stream(exc, scope, send, tail)
+        return False
 
     async def _respond(self, exc: Exception, scope: Scope, send: Send) -> bool:
         if (rendered := self._render(exc, scope)) is None:
