@@ -10,14 +10,9 @@ from skill_errors._core.texts import Fixed
 from skill_errors._validation.phrases import MISSING_MESSAGE
 from skill_errors._validation.refusals import invalid
 
-# The attributes of a request, and where a violation says that their keys belong.
-_LOCATIONS = {
-    "form": None,
-    "files": None,
-    "args": "query",
-    "headers": "header",
-    "cookies": "cookie",
-}
+from .locations import LOCATIONS
+
+_PARTS = ("form", "files", "args", "headers", "cookies", "values")  # attributes of a request
 
 
 def missing_key_error(exc: BadRequestKeyError, request: Request) -> SkillError | None:
@@ -28,15 +23,13 @@ def missing_key_error(exc: BadRequestKeyError, request: Request) -> SkillError |
         part = "args" if request.method in ("GET", "HEAD") else "form"
     expected = Fixed("file" if part == "files" else "string")
     listing = Listing()
-    listing.add(exc.args[:1], expected, None, MISSING_MESSAGE, _LOCATIONS[part])
+    listing.add(exc.args[:1], expected, None, MISSING_MESSAGE, LOCATIONS.get(part))
     return invalid(listing)
 
 
 def _part_that_raised(exc: BadRequestKeyError, request: Request) -> str | None:
     # The exception has only the key, so its traceback must show which mapping was asked. A part
     # that the view has read is in the request's `__dict__`, and no other is parsed now.
-    parts = {
-        id(vars(request)[name]): name for name in (*_LOCATIONS, "values") if name in vars(request)
-    }
+    parts = {id(vars(request)[name]): name for name in _PARTS if name in vars(request)}
     frames = frames_of(exc)
     return parts.get(id(frames[-1].f_locals.get("self"))) if frames else None
