@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 from skill_errors._core import marks
 from skill_errors._core.errors import SkillError, error_for
 from skill_errors._core.headers import Headers, header_value, listed
+from skill_errors._core.http_clients import request_of
 from skill_errors._core.introspection import is_a
-from skill_errors._core.levels import Level, level_without_hint, set_level, withhold
+from skill_errors._core.levels import Level, is_forbidden, level_without_hint, set_level, withhold
 from skill_errors._core.retry import SHOULD_RETRY, retry_after_ms
 from skill_errors._core.status import code_for
 from skill_errors._core.urls import public_url
@@ -21,9 +22,7 @@ from .resending import may_have_run_before, may_have_run_before_raising, status_
 _MAX_BODY = 16 * 1024 * 1024  # a stranger's stream need never end
 _CHUNK = 64 * 1024
 _URL_PLACES: tuple[Callable[[Any], object], ...] = (
-    attrgetter("request.url"),  # httpx, requests, and the SDKs on top of them
-    attrgetter("request_info.url"),  # aiohttp
-    attrgetter("response.request.url"),
+    lambda source: request_of(source).url,
     attrgetter("url"),  # urllib
     lambda exc: f"//{exc.host}",  # aiohttp's failure to connect
     lambda exc: exc.kwargs["endpoint_url"],  # boto3
@@ -84,18 +83,17 @@ def read_envelope(
     error.headers = headers
     if error.retry is None:
         set_level(error, level_without_hint(error, status, trust_code=is_envelope))
-    if error.retry is None and _may_pass(status, headers):
+    if error.retry is None and _may_pass(status, headers) and not is_forbidden(error):
         set_level(error, Level.IF_IDEMPOTENT)
     return error
 
 
-def _may_pass(status: int, headers: Headers) -> bool:
+def _may_pass(status: int, headers: tuple[tuple[str, str], ...]) -> bool:
     """Return whether a status that we would not retry by itself tells of a passing failure."""
-    should_retry = header_value(headers, SHOULD_RETRY).lower()
     if status == 409:  # an idempotency key may still be in use
-        is_asked = should_retry == "true" or retry_after_ms(listed(headers)) is not None
-        return is_asked and should_retry != "false"
-    return 520 <= status <= 524 and should_retry != "false"  # Cloudflare cannot reach the origin
+        should_retry = header_value(headers, SHOULD_RETRY).lower() == "true"
+        return should_retry or retry_after_ms(headers) is not None
+    return 520 <= status <= 524  # Cloudflare cannot reach the origin
 
 
 def read_event(document: Mapping[str, Any], status: int) -> SkillError:

@@ -33,14 +33,19 @@ def holds_response(exc: BaseException) -> bool:
     return False
 
 
-def requests_behind(exc: BaseException) -> Iterator[Any]:
-    """Yield each request that `exc`, or an exception behind it, holds. It has a `url`."""
-    for each in held_exceptions(*chain_of(exc)):
-        for request_of in _REQUEST_PLACES:
-            with suppress(Exception):  # the place is another client's, or a property that raises
-                if (request := request_of(each)).url:
-                    yield request
-                    break
+def request_of(holder: object) -> Any:
+    """Return the request that a client's exception or response holds, or None. It has a `url`."""
+    for place in _REQUEST_PLACES:
+        with suppress(Exception):  # the place is another client's, or a property that raises
+            if (request := place(holder)).url:
+                return request
+    return None
+
+
+def requests_behind(exc: BaseException) -> list[Any]:
+    """Return each request that `exc`, or an exception behind it, holds."""
+    requests = map(request_of, held_exceptions(*chain_of(exc)))
+    return [request for request in requests if request is not None]
 
 
 def wrapped_by(exc: BaseException) -> list[BaseException]:

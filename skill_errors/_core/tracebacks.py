@@ -16,9 +16,9 @@ from .http_clients import requests_behind
 from .introspection import chain_of
 from .redaction.credentials import credentials_in_message
 from .redaction.names import is_secret_name
+from .redaction.values import REDACTED
 from .urls import with_hosts_only
 
-_REDACTED = "[redacted]"
 _MAX_WORDS = 2000  # characters of one exception's text, which may be a whole page
 _SHORTEST_KEY = 8
 _CALLERS = 4  # enough to get from a helper to its view, without all of the framework
@@ -86,7 +86,7 @@ def _cleaned_words(words: str, keys: list[str]) -> str:
     if len(words) > _MAX_WORDS:  # cut between words, as half of a key would not be recognised
         words = words[:_MAX_WORDS].rpartition(" ")[0] + " …"
     words = _without_credentials(_without_keys(with_hosts_only(words), keys))
-    words = _CALLED_A_KEY.sub(rf"\g<label>{_REDACTED}", words)
+    words = _CALLED_A_KEY.sub(rf"\g<label>{REDACTED}", words)
     # A service may repeat what our caller sent, which must not pass for a record of its own.
     words = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], words)
     return words.replace("\n", "\n    ")
@@ -94,7 +94,7 @@ def _cleaned_words(words: str, keys: list[str]) -> str:
 
 def _without_keys(text: str, keys: list[str]) -> str:
     for key in keys:
-        text = text.replace(key, _REDACTED)
+        text = text.replace(key, REDACTED)
     return text
 
 
@@ -105,7 +105,7 @@ def _without_credentials(text: str) -> str:
     for start, end in sorted(credentials_in_message(_MEMBER.sub(_blank_unless_secret, text))):
         is_request_id = text.startswith("req", start) or _REQUEST_ID.search(text, start - 20, start)
         if end > position and not (is_request_id or _CLASS_NAME.fullmatch(text, start, end)):
-            kept += [text[position:start], _REDACTED] if start >= position else []
+            kept += [text[position:start], REDACTED] if start >= position else []
             position = end
     return "".join(kept) + text[position:]
 

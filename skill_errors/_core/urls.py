@@ -77,10 +77,15 @@ def _hide_in_client(exc: Any) -> None:
 
 def _change_texts(exc: BaseException, change: Callable[[str], str]) -> None:
     def changed(argument: object) -> object:
-        is_text = is_a(argument, "builtins.str", "yarl.URL")
-        return text if is_text and (text := change(str(argument))) != str(argument) else argument
+        if _is_text(argument) and (text := change(str(argument))) != str(argument):
+            return text
+        return argument
 
     exc.args = tuple(map(changed, exc.args))
+
+
+def _is_text(argument: object) -> bool:
+    return is_a(argument, "builtins.str", "yarl.URL")
 
 
 class _Call:
@@ -88,9 +93,7 @@ class _Call:
 
     def __init__(self, urls: list[str], clients: list[BaseException]) -> None:
         self._hosts = [re.split("[:/]", public_url(url).split("//", 1)[-1])[0] for url in urls]
-        texts = [
-            arg for exc in clients for arg in exc.args if is_a(arg, "builtins.str", "yarl.URL")
-        ]
+        texts = [arg for exc in clients for arg in exc.args if _is_text(arg)]
         self._known = unquote_plus(" ".join([*urls, *map(str, texts)]))
 
     def hide_in_quotes(self, text: str) -> str:
